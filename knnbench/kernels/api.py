@@ -1,0 +1,114 @@
+"""The public functions: check the inputs once, then hand them to a kernel."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from knnbench.kernels.contract import (
+    METRICS,
+    Array,
+    Neighbours,
+    as_k,
+    as_native,
+    as_queries,
+    as_training_set,
+    check_out,
+    refuse_name,
+    require_finite,
+    require_finite_inputs,
+    result_dtype,
+)
+from knnbench.kernels.memory import ALWAYS_FITS, require_memory
+from knnbench.kernels.table import KernelLike, Searcher, find
+
+
+def pairwise(
+    X_test: ArrayLike,
+    X_train: ArrayLike,
+    *,
+    metric: str = "euclidean",
+    kernel: KernelLike = "auto",
+    out: Array | None = None,
+) -> Array:
+    """The m×n distances from each row of `X_test` (m×d) to each row of `X_train` (n×d)."""
+    chosen = find(kernel)
+    if metric not in METRICS:
+        refuse_name("metric", metric, METRICS)
+    train = as_training_set(X_train)
+    test = as_queries(X_test, train)
+    dtype = result_dtype(test, train)
+    m, n = len(test), len(train)
+    if out is not None:
+        check_out(out, test, train, dtype)
+    elif m * n * 8 > ALWAYS_FITS:
+        require_memory(m * n * dtype.itemsize, f"a {m}×{n} result", "search() finds neighbours without it")
+    test, train = as_native(test, dtype), as_native(train, dtype)
+
+    if chosen.checks_values and m and (out is None or out.flags.carray):
+        return chosen.code.pairwise(test, train, metric, out)
+    chosen.require("pairwise", metric, dtype.name)
+    require_finite_inputs(test, train)
+    distances = chosen.code.pairwise(test, train, metric) if m else np.empty((0, n), dtype)
+    if out is None:
+        return np.asarray(distances, dtype)
+    out[...] = distances
+    return out
+
+
+def search(
+    X_test: ArrayLike, X_train: ArrayLike, k: int, *, metric: str = "euclidean", kernel: KernelLike = "auto"
+) -> Neighbours:
+    """The `k` training rows nearest to each test row, as (distances, indices), nearest first."""
+    return Index(X_train, metric, kernel).search(X_test, k)
+
+
+def euclidean_distance(X_test: ArrayLike, X_train: ArrayLike) -> Array:
+    """The m×n Euclidean distances, exact to the dtype's tolerance."""
+    return pairwise(X_test, X_train)
+
+
+def cosine_distance(X_test: ArrayLike, X_train: ArrayLike) -> Array:
+    """The m×n cosine distances, in [0, 2]. A zero row is at distance 1 from everything."""
+    return pairwise(X_test, X_train, metric="cosine")
+
+
+class Index:
+    """A checked training set, with whatever its kernel prepares for repeated searches."""
+
+    def __init__(self, X_train: ArrayLike, metric: str, kernel: KernelLike) -> None:
+        self.kernel = find(kernel)
+        if metric not in METRICS:
+            refuse_name("metric", metric, METRICS)
+        self.metric = metric
+        self.train = as_training_set(X_train)
+        self._searchers: dict[np.dtype[Any], Searcher] = {}
+
+    def prepare(self, dtype: np.dtype[Any]) -> Searcher:
+        if dtype not in self._searchers:
+            train = self.train
+            if not self.kernel.checks_values:
+                self.kernel.require("search", self.metric, dtype.name)
+                require_finite(train, "X_train")
+                train = as_native(train, dtype)
+            self._searchers[dtype] = self.kernel.fit(train, self.metric)
+        return self._searchers[dtype]
+
+    def search(self, X_test: ArrayLike, k: int) -> Neighbours:
+        test = as_queries(X_test, self.train)
+        k = as_k(k, len(self.train))
+        m, dtype = len(test), result_dtype(test, self.train)
+        if not m:
+            require_finite(self.train, "X_train")
+            return np.empty((0, k), dtype), np.empty((0, k), np.int64)
+        if m * k * 16 > ALWAYS_FITS:
+            require_memory(m * k * (dtype.itemsize + 8), f"a {m}×{k} result", "use fewer rows or a smaller k")
+        if self.kernel.checks_values:
+            return self.prepare(dtype)(test, k)
+        require_finite(test, "X_test")
+        distances, indices = self.prepare(dtype)(as_native(test, dtype), k)
+        return np.asarray(distances, dtype), np.asarray(indices, np.int64)
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Searchers are closures over the training set, and are made again on first use.
+        return self.__dict__ | {"_searchers": {}}

@@ -1,0 +1,138 @@
+"""What the public functions accept, and how they refuse the rest."""
+
+import math
+import operator
+from collections.abc import Collection, Iterator
+from typing import Any, NoReturn
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Neighbours = tuple[Array, Array]
+
+METRICS = ("euclidean", "cosine")
+OPS = ("pairwise", "search")
+DTYPES = ("float32", "float64")
+FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
+
+_BLOCK_VALUES = 1 << 20
+_NOT_NUMBERS = {"c": "complex values", "U": "text", "S": "text", "T": "text"}
+
+
+def refuse_name(argument: str, name: object, choices: Collection[str]) -> NoReturn:
+    raise ValueError(f"unknown {argument} {name!r}; choose from {', '.join(choices)}")
+
+
+def as_matrix(values: Any, name: str) -> Array:
+    """A two-dimensional numeric array, still in its own dtype and layout."""
+    matrix = values if type(values) is np.ndarray else _as_array(values, name)
+    if matrix.ndim != 2:
+        if matrix.shape != (0,):
+            raise ValueError(f"{name} must be two-dimensional, a row per vector; its shape is {matrix.shape}")
+        return matrix.reshape(0, 0)
+    if matrix.dtype.kind not in "fiub":
+        matrix = _as_numbers(matrix, name)
+    return matrix
+
+
+def _as_array(values: Any, name: str) -> Array:
+    if hasattr(values, "nnz") or getattr(values, "is_sparse", False) is True:
+        raise ValueError(f"{name} is sparse; pass a dense array")
+    if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
+        raise ValueError(f"{name} has masked values; fill or drop them")
+    try:
+        return np.asarray(values)
+    except ValueError:
+        raise ValueError(f"{name} must be two-dimensional; its rows differ in length") from None
+
+
+def _as_numbers(matrix: Array, name: str) -> Array:
+    if matrix.dtype.kind != "O":
+        raise ValueError(
+            f"{name} holds {_NOT_NUMBERS.get(matrix.dtype.kind, matrix.dtype)}, not real numbers"
+        )
+    # astype would parse "1.5" and drop an imaginary part.
+    for kind in set(map(type, matrix.flat)):
+        if issubclass(kind, str | bytes):
+            raise ValueError(f"{name} holds text, not real numbers")
+        if issubclass(kind, complex | np.complexfloating):
+            raise ValueError(f"{name} holds complex values, not real numbers")
+    try:
+        return matrix.astype(FLOAT64)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise ValueError(f"{name} holds a missing value (NaN) or one that is no number: {error}") from None
+
+
+def as_training_set(X_train: Any) -> Array:
+    matrix = as_matrix(X_train, "X_train")
+    if not matrix.size:
+        raise ValueError(f"X_train has no {'columns' if len(matrix) else 'rows'}")
+    return matrix
+
+
+def as_queries(X_test: Any, X_train: Array) -> Array:
+    matrix = as_matrix(X_test, "X_test")
+    width = X_train.shape[1]
+    if matrix.shape[1] != width:
+        if matrix.shape != (0, 0):
+            raise ValueError(f"widths differ: X_test has {matrix.shape[1]} columns, X_train has {width}")
+        return np.empty((0, width), X_train.dtype)
+    return matrix
+
+
+def result_dtype(*matrices: Array) -> np.dtype[Any]:
+    for matrix in matrices:
+        if matrix.dtype.char not in "ef":
+            return FLOAT64
+    return FLOAT32
+
+
+def as_k(k: Any, n_train: int, name: str = "k") -> int:
+    if isinstance(k, bool) or not hasattr(k, "__index__"):
+        raise ValueError(f"{name} must be a whole number, not {k!r}")
+    if not 1 <= k <= n_train:
+        raise ValueError(f"{name} must be between 1 and the {n_train} training rows, not {k}")
+    return operator.index(k)
+
+
+def as_native(matrix: Array, dtype: np.dtype[Any]) -> Array:
+    """The matrix as a kernel reads it: C-contiguous, aligned and of `dtype`. Copied only if need be."""
+    flags = matrix.flags
+    if matrix.dtype == dtype and flags.c_contiguous and flags.aligned:
+        return matrix
+    with np.errstate(over="ignore"):
+        return np.array(matrix, dtype, order="C")
+
+
+def row_blocks(n_rows: int, width: int, values: int = _BLOCK_VALUES) -> Iterator[slice]:
+    """Slices of about `values` entries each, so that temporaries stay small."""
+    step = max(1, values // width)
+    return (slice(start, min(start + step, n_rows)) for start in range(0, n_rows, step))
+
+
+def require_finite(matrix: Array, name: str) -> None:
+    if matrix.dtype.kind != "f" or not matrix.size:
+        return
+    for rows in row_blocks(*matrix.shape):
+        block = matrix[rows] if matrix.itemsize <= 8 else as_native(matrix[rows], FLOAT64)
+        finite = np.isfinite(block)
+        if not finite.all():
+            row, column = np.unravel_index(finite.argmin(), finite.shape)
+            cause = "NaN" if math.isnan(block[row, column]) else "infinity"
+            raise ValueError(f"{name} has {cause} in row {rows.start + row}, column {column}")
+
+
+def require_finite_inputs(X_test: Array, X_train: Array) -> None:
+    require_finite(X_test, "X_test")
+    require_finite(X_train, "X_train")
+
+
+def check_out(out: Any, X_test: Array, X_train: Array, dtype: np.dtype[Any]) -> None:
+    shape = (len(X_test), len(X_train))
+    if not isinstance(out, np.ndarray) or out.shape != shape or out.dtype != dtype:
+        raise ValueError(f"out must be a {dtype} array of shape {shape}")
+    if not out.flags.writeable:
+        raise ValueError("out is read-only")
+    if np.shares_memory(out, X_test) or np.shares_memory(out, X_train):
+        raise ValueError("out overlaps an input")

@@ -1,0 +1,55 @@
+"""How this package compiles with numba: on first use, once per dtype, into a cache that cannot go stale."""
+
+import hashlib
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from types import FunctionType
+from typing import Any
+
+import numba
+import numpy as np
+
+
+class Compiled(dict[np.dtype[Any], Callable[..., Any]]):
+    """A function's machine code by dtype."""
+
+    def __init__(self, function: Any, arguments: str, options: dict[str, Any]) -> None:
+        self.function, self.arguments, self.options = function, arguments, options
+
+    def __missing__(self, dtype: np.dtype[Any]) -> Callable[..., Any]:
+        # A read-only array type takes writable arrays too, so a memory map compiles nothing new.
+        rows = f"Array({dtype}, 2, 'C', readonly=True)"
+        signature = f"({self.arguments.format(real=dtype, rows=rows)},)"
+        # numba names its cache file after the function, and does not notice an edit to a callee.
+        function = FunctionType(self.function.__code__, self.function.__globals__)
+        function.__qualname__ = f"{function.__name__}_{dtype}_{_source_digest()}"
+        options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, **self.options}
+        try:
+            self[dtype] = numba.njit(signature, cache=True, **options)(function)
+        except (RuntimeError, OSError):  # no folder that the cache can be written to
+            self[dtype] = numba.njit(signature, **options)(function)
+        return self[dtype]
+
+
+def compiled(arguments: str, **options: Any) -> Callable[[Any], Compiled]:
+    """An entry point. In `arguments`, {real} is the dtype and {rows} an input matrix of it."""
+    return lambda function: Compiled(function, arguments, options)
+
+
+def helper(function: Callable[..., Any], **options: Any) -> Any:
+    """A function that only compiled code calls."""
+    return numba.njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True, **options)(
+        function
+    )
+
+
+def inlined(function: Callable[..., Any]) -> Any:
+    """A helper that inner loops call."""
+    return helper(function, forceinline=True)
+
+
+@cache
+def _source_digest() -> str:
+    sources = sorted(Path(__file__).parent.rglob("*.py"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:12]

@@ -1,0 +1,1 @@
+"""Other libraries, each called the fastest way that its documentation offers."""

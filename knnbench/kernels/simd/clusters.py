@@ -1,0 +1,76 @@
+"""Queries that stalled at the same training row lie together, and only rows near them can be neighbours."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from knnbench.kernels.contract import Array, as_native, row_blocks
+from knnbench.kernels.simd.bound import PAIRWISE_TOLERANCE
+from knnbench.kernels.simd.matrix import pairwise
+from knnbench.kernels.simd.rows import Rows
+
+# A cluster's own search has the fixed cost of this many multiply-adds of a tile.
+_SETTING_UP = 4_000_000
+_GATHERING_IN_ROWS = 40  # and to gather and pack a row costs as much as this many queries do against it
+_SMALLEST = 3
+_BATCH_VALUES = 1 << 20
+
+
+class _Group(NamedTuple):
+    leader: int
+    queries: Array
+    radius: float
+
+
+def clusters(
+    test: Rows, leaders: Array, train: Rows, k: int, metric: str
+) -> Iterator[list[tuple[Array, Array]]]:
+    """Batches of (positions in `test`, positions in `train` that hold all their neighbours).
+
+    With c the leader and r the distance from c to its k-th row, a query q has k rows within |q − c| + r.
+    So its neighbours are within 2|q − c| + r of c.
+    """
+    groups = _groups(test, leaders, train, metric)
+    for batch in row_blocks(len(groups), max(train.count, train.width), _BATCH_VALUES):
+        to_train = _distances(train, [group.leader for group in groups[batch]], train, metric)
+        found = []
+        for group, distances in zip(groups[batch], to_train, strict=True):
+            kth = float(np.partition(distances, k - 1)[k - 1])
+            near = np.flatnonzero(distances <= _reach(group.radius, kth, metric, train.dtype))
+            if len(near) * (len(group.queries) + _GATHERING_IN_ROWS) < 1.2 * len(group.queries) * train.count:
+                found.append((group.queries, near))
+        yield found
+
+
+def _groups(test: Rows, leaders: Array, train: Rows, metric: str) -> list[_Group]:
+    """One cluster may stall at several of its rows, so a leader also takes the other queries around it."""
+    fewest = max(_SMALLEST, _SETTING_UP // (train.count * (train.width + 32)))
+    rows, sizes = np.unique(leaders, return_counts=True)
+    rows = rows[np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes >= fewest)]]
+    free = np.ones(test.count, bool)
+    groups = []
+    for batch in row_blocks(len(rows), max(test.count, train.width), _BATCH_VALUES):
+        for leader, distances in zip(rows[batch], _distances(train, rows[batch], test, metric), strict=True):
+            if len(own := distances[free & (leaders == leader)]) >= fewest:
+                typical = np.partition(own, len(own) // 2)[len(own) // 2]
+                queries = np.flatnonzero(free & (distances / 2.5 <= typical))
+                free[queries] = False
+                groups.append(_Group(leader, queries, float(distances[queries].max())))
+    return groups
+
+
+def _distances(train: Rows, leaders: Array | list[int], rows: Rows, metric: str) -> Array:
+    centres = as_native(train.matrix[leaders], train.dtype)
+    return np.concatenate([pairwise(centres, rows.read(block), metric) for block in rows.blocks()], axis=1)
+
+
+def _reach(radius: float, kth: float, metric: str, dtype: np.dtype[np.floating]) -> np.float64:
+    """2·radius + kth, widened by the error of each distance."""
+    error = 2 * PAIRWISE_TOLERANCE[dtype.name]
+    if metric == "cosine":
+        # It is the root of a cosine distance that obeys the triangle inequality.
+        return np.float64((2 * (radius + error) ** 0.5 + (kth + error) ** 0.5) ** 2 + error)
+    limits = np.finfo(dtype)
+    reach = (2 * radius + kth) * (1 + 2 * error) + float(limits.tiny)
+    return np.float64(reach if reach < float(limits.max) else np.inf)

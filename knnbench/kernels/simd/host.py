@@ -1,0 +1,32 @@
+"""Tile and block sizes for the CPU that numba compiles for."""
+
+import platform
+
+from numba import config
+from numba.core.codegen import get_host_cpu_features
+
+_listed = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+FEATURES = {feature[1:] for feature in _listed.split(",") if feature.startswith("+")}
+
+VECTOR_BYTES = 64 if "avx512f" in FEATURES else 32 if "avx" in FEATURES else 16
+_REGISTERS = 32 if VECTOR_BYTES == 64 or platform.machine().lower() in ("arm64", "aarch64") else 16
+
+# A tile is ROWS test rows by VECTORS vectors of training rows; a quarter of the registers hold operands.
+VECTORS = 2
+ROWS = _REGISTERS * 3 // 4 // VECTORS
+PANEL_BYTES = VECTORS * VECTOR_BYTES  # of one dimension of a panel
+
+# What direct differences add to a tile's time. AMD's cores subtract in pipes of their own; others share.
+DIFFERENCES_COST = 0.15 if "sse4a" in FEATURES else 1.0
+
+# A block of panels stays in L2, which has grown with the vector width.
+BLOCK_BYTES = 6144 * VECTOR_BYTES
+
+# The instruction that multiplies pairs of 16-bit integers, and whether it also adds them to a sum.
+PAIR_PRODUCT: tuple[str, bool] | None = None
+if VECTOR_BYTES == 64 and "avx512vnni" in FEATURES:
+    PAIR_PRODUCT = "llvm.x86.avx512.vpdpwssd.512", True
+elif VECTOR_BYTES == 32 and "avxvnni" in FEATURES:
+    PAIR_PRODUCT = "llvm.x86.avx512.vpdpwssd.256", True
+elif VECTOR_BYTES == 32 and "avx2" in FEATURES:
+    PAIR_PRODUCT = "llvm.x86.avx2.pmadd.wd", False

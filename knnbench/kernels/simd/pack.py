@@ -1,0 +1,145 @@
+"""Copying rows into the layout that the tile reads.
+
+A panel holds `width` rows, one dimension after another: panel[c·width + j] belongs to row j. Strips of
+test rows and panels of training rows differ only in their width.
+"""
+
+import math
+
+from numba import types
+
+from knnbench.kernels.jit import helper
+from knnbench.kernels.simd.bound import LENGTH, WILD
+from knnbench.kernels.simd.exact import unit_factor
+from knnbench.kernels.simd.host import VECTOR_BYTES
+from knnbench.kernels.simd.vectors import (
+    F32,
+    F64,
+    I32,
+    I64,
+    Address,
+    Code,
+    Pointer,
+    Value,
+    at,
+    generated,
+    lanes_of,
+    total,
+)
+
+
+@helper
+def staging_bytes(d: int) -> int:
+    """Room for one vector's worth of rows, each padded to whole vectors."""
+    return (d + 32) * VECTOR_BYTES
+
+
+@generated(types.int64)
+def _lanes(code: Code, values: Pointer) -> Value:
+    return code.constant(lanes_of(values.element), I64)
+
+
+@generated()
+def _stage(
+    code: Code, row: Pointer, d: Value, factor: Value, centre: Pointer, gain: Value, out: Pointer
+) -> None:
+    """out = (row·factor − centre)·gain, worked in float64 and rounded once, then zeros to a whole vector."""
+    lanes = lanes_of(out.element)
+
+    def move(position: Value, mask: Value | None) -> None:
+        values = (row + position).load(lanes, mask).to(F64)
+        moved = ((values * factor - (centre + position).load(lanes)) * gain).to(out.element)
+        (out + position).store(mask.choose(moved, 0) if mask else moved)
+
+    code.along(d, lanes, move)
+
+
+def _transposed(rows: list[Value]) -> list[Value]:
+    lanes, half = len(rows), len(rows) // 2
+    zipped = [[part + j // 2 + j % 2 * lanes for j in range(lanes)] for part in (0, half)]
+    for _ in range(lanes.bit_length() - 1):
+        rows = [rows[i].shuffled(order, rows[i + half]) for i in range(half) for order in zipped]
+    return rows
+
+
+@generated()
+def _transpose(
+    code: Code, staged: Pointer, stride: Value, d: Value, panel: Pointer, width: Value, squares: Pointer
+) -> None:
+    lanes = lanes_of(panel.element)
+    sums = code.variables([code.constant(0, F64, lanes)])
+    with code.loop(0, d, lanes) as first:
+        columns = _transposed([(staged + (stride * j + first)).load(lanes) for j in range(lanes)])
+        for c, column in enumerate(columns):
+            (panel + (first + c) * width).store(column)
+        sums[0] = sums[0] + total([column * column for column in columns]).to(F64)
+    squares.store(sums[0])
+
+
+@helper
+def pack(
+    rows: Address,
+    count: int,
+    d: int,
+    cosine: bool,
+    centre: Address,
+    gain: float,
+    staged: Address,
+    panel: Address,
+    width: int,
+    squares: Address,
+) -> bool:
+    """Pack `count` rows, unit ones for cosine, and their squared lengths. False if one is not finite.
+
+    Stores run past a group of rows into the next dimension and the next panel. So groups go from last to
+    first, and callers must fill panels from first to last.
+    """
+    lanes = _lanes(panel)
+    stride = (d + lanes - 1 & -lanes) | lanes  # an odd number of vectors spreads over the cache's sets
+    zero_rows = 0
+    for first in range(width - 1 & -lanes, -1, -lanes):
+        # Lanes past the last row repeat it. The factors come first, so that their roots overlap.
+        factors = at(squares, first)
+        for j in range(lanes):
+            factor = unit_factor(at(rows, min(first + j, count - 1) * d), d) if cosine else 1.0
+            zero_rows |= (factor == 0) << first + j
+            factors[j] = factor if factor >= 0 else math.nan
+        for j in range(lanes):
+            _stage(
+                at(rows, min(first + j, count - 1) * d), d, factors[j], centre, gain, at(staged, j * stride)
+            )
+        _transpose(staged, stride, d, at(panel, first), width, at(squares, first))
+
+    finite = True
+    for j in range(width):
+        if zero_rows >> j & 1:
+            # At a right angle to every row: as if it had unit length in a dimension of its own.
+            squares[j] += gain * gain
+        if not squares[j] < WILD:
+            squares[j] = math.inf
+            for c in range(d):
+                finite &= math.isfinite(rows[min(j, count - 1) * d + c])
+                panel[c * width + j] = 0
+    return finite
+
+
+@generated()
+def quantize(code: Code, panel: Pointer, d: Value, width: Value, squares: Pointer, steps: Pointer) -> None:
+    """Turn a float32 panel, in place, into 16-bit integers with two dimensions to a lane.
+
+    Row j is then steps[j] times its integers.
+    """
+    lanes = lanes_of(F32)
+    with code.loop(0, width, lanes) as first:
+        mask = code.first_lanes(width - first, lanes)
+        # Underflow may have shortened a tiny row's square, and its integers must not overflow.
+        length = (squares + first).load(lanes).max(2.0**-100).min(WILD).sqrt()
+        (steps + first).store((length * (1 / LENGTH)).to(F32))
+        gain = (code.constant(LENGTH, F64, lanes) / length).to(F32)
+
+        def integers(c: Value) -> Value:
+            return ((panel + (c * width + first)).load(lanes) * gain).rounded().to(I32)
+
+        with code.loop(0, d, 2) as c:
+            high = (c + 1 < d).choose(integers(c + 1), 0)
+            (panel + ((c >> 1) * width + first)).store((integers(c) & 0xFFFF | high << 16).view(F32), mask)

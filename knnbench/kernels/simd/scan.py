@@ -1,0 +1,106 @@
+"""One pass of a search over the training rows, shared out among the threads."""
+
+from enum import Enum, auto
+from typing import NamedTuple
+
+import numpy as np
+
+from knnbench.kernels.contract import Array, Neighbours, require_finite_inputs
+from knnbench.kernels.simd.ranking import NOBODY, rank_all
+from knnbench.kernels.simd.rows import Rows
+from knnbench.kernels.simd.screen import query_bytes, screen
+from knnbench.kernels.simd.split import split
+from knnbench.kernels.threads import run_all
+
+_FEW_QUERIES = 3  # up to here, packing the training rows costs more than it saves
+_PARTIAL_RESULT_BYTES = 4 << 20
+
+
+class Screen(Enum):
+    COARSE = auto()  # 16-bit; drops the queries for which it rules out too little
+    FINE = auto()  # float32; likewise
+    PATIENT = auto()  # float32; answers every query, however long that takes
+
+
+class _Found(NamedTuple):
+    distances: Array
+    indices: Array
+    stalled_at: Array
+
+
+def scan(
+    test: Rows, train: Rows, cosine: bool, level: Screen, result: Neighbours
+) -> tuple[Array, Array] | None:
+    """Write each query's neighbours to `result`.
+
+    If some stalled the screen instead, returns their positions in `test` and the training rows at which they did.
+    """
+    m, n, d, k = test.count, train.count, train.width, result[0].shape[1]
+    threads, test_parts, train_parts = split(
+        m,
+        n,
+        d // 2 if level is Screen.COARSE else d,
+        query_cost=k * (6000 + 24 * d),
+        query_bytes=query_bytes(d, k) + (0 if test.in_place else d * test.dtype.itemsize),
+        most_train_parts=max(1, min(_PARTIAL_RESULT_BYTES // (16 * m * k), n // (k + 64))),
+    )
+    stalls = []
+
+    def search(task: tuple[slice, slice]) -> _Found:
+        queries = test.read(task[0])
+        found = _nothing_found(len(queries), k)
+        for block in train.blocks(task[1], threads):
+            if not _search_block(queries, train.read(block), block.start, cosine, level, found):
+                require_finite_inputs(test.matrix, train.matrix)
+        return found
+
+    def keep(part: slice, found: _Found) -> None:
+        if len(stalled := (found.stalled_at >= 0).nonzero()[0]):
+            stalls.append((part.start + stalled, train.numbers(found.stalled_at[stalled])))
+            found.indices[stalled] = 0
+        places = test.numbers(part)
+        with np.errstate(over="ignore"):
+            result[0][places], result[1][places] = found.distances, train.numbers(found.indices)
+
+    if (count := len(train_parts)) == 1:
+        run_all(lambda part: keep(part, search((part, train_parts[0]))), test_parts, threads)
+    else:
+        partial = run_all(
+            search, [(queries, rows) for queries in test_parts for rows in train_parts], threads
+        )
+        for position, part in enumerate(test_parts):
+            keep(part, _merged(partial[position * count : (position + 1) * count]))
+    if not stalls:
+        return None
+    queries, leaders = zip(*stalls, strict=True)
+    return np.concatenate(queries), np.concatenate(leaders)
+
+
+def _nothing_found(m: int, k: int) -> _Found:
+    found = _Found(np.empty((m, k)), np.empty((m, k), np.int64), np.empty(m, np.int64))
+    found.distances.fill(np.inf)
+    found.indices.fill(NOBODY)
+    found.stalled_at.fill(-1)
+    return found
+
+
+def _search_block(
+    queries: Array, block: Array, first: int, cosine: bool, level: Screen, found: _Found
+) -> bool:
+    if len(queries) <= _FEW_QUERIES or 2 * found.distances.shape[1] > len(block):
+        return rank_all[block.dtype](queries, block, first, cosine, found.distances, found.indices)
+    return screen[block.dtype](
+        queries, block, first, cosine, level is Screen.COARSE, level is Screen.PATIENT, *found
+    )
+
+
+def _merged(parts: list[_Found]) -> _Found:
+    """The best over parts of the training rows. They come in order, so a stable sort keeps the lower index."""
+    distances = np.concatenate([part.distances for part in parts], axis=1)
+    indices = np.concatenate([part.indices for part in parts], axis=1)
+    nearest = distances.argsort(axis=1, kind="stable")[:, : parts[0].distances.shape[1]]
+    nearest += np.arange(0, distances.size, distances.shape[1])[:, None]
+    stalled_at = parts[0].stalled_at
+    for part in parts[1:]:
+        np.copyto(stalled_at, part.stalled_at, where=stalled_at < 0)
+    return _Found(distances.take(nearest), indices.take(nearest), stalled_at)

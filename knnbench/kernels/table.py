@@ -1,0 +1,109 @@
+"""The kernel table. Tests, timings and plots all follow it, so a new kernel is one module and one row.
+
+A kernel's module defines `pairwise(X_test, X_train, metric)`. If it can search better than a top-k
+over that, it also defines `fit(X_train, metric)`, which returns a `search(X_test, k)`.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any, Literal
+
+from knnbench.kernels import top_k, user
+from knnbench.kernels.contract import DTYPES, METRICS, OPS, Array, Neighbours, refuse_name
+
+Searcher = Callable[[Array, int], Neighbours]
+
+
+@dataclass(frozen=True)
+class Kernel:
+    name: str
+    strategy: str
+    source: str | Callable[..., Any]  # a module of this package, or the user's function
+    role: Literal["rung", "peer", "user"] = "rung"
+    exact: bool = False  # holds the exact contract on every finite input
+    # Meets NaN and converts blocks as it reads, which saves the boundary a pass over the inputs.
+    checks_values: bool = False
+    needs: str | None = None  # a module of the `peers` extra
+    ops: tuple[str, ...] = OPS
+    metrics: tuple[str, ...] = METRICS
+    dtypes: tuple[str, ...] = DTYPES
+    # Its temporaries in `pairwise`, as a count of values for (m, n, d).
+    scratch: Callable[[int, int, int], int] = lambda m, n, d: 2 * m * n + 2 * (m + n) * d
+
+    @cached_property
+    def code(self) -> Any:
+        if self.role == "user":
+            return user.load(self.source)
+        if reason := self.unavailable():
+            raise ValueError(f"kernel {self.name} {reason}")
+        return import_module(f"knnbench.kernels.{self.source}")
+
+    def unavailable(self) -> str | None:
+        if self.needs and find_spec(self.needs) is None:
+            return f"needs the {self.needs} module: install knnbench's `peers` extra"
+        return None
+
+    def lacks(self, op: str, metric: str, dtype: str) -> str | None:
+        for wanted, offered in ((op, self.ops), (metric, self.metrics), (dtype, self.dtypes)):
+            if wanted not in offered:
+                return f"{self.name} has no {wanted}"
+        return None
+
+    def require(self, op: str, metric: str, dtype: str) -> None:
+        if reason := self.lacks(op, metric, dtype):
+            raise ValueError(f"kernel {reason}")
+
+    def fit(self, X_train: Array, metric: str) -> Searcher:
+        if hasattr(self.code, "fit"):
+            return self.code.fit(X_train, metric)
+        return partial(top_k.search, self.code.pairwise, X_train, metric)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return find, (self.source if self.role == "user" else self.name,)
+
+
+def _none(m: int, n: int, d: int) -> int:
+    return 0
+
+
+_TUNED: dict[str, Any] = {"source": "simd", "exact": True, "checks_values": True, "scratch": _none}
+_SEARCH_ONLY = ("search",)
+
+KERNELS = {
+    kernel.name: kernel
+    for kernel in (
+        Kernel("two_loop", "A Python loop over both sets of rows", "two_loop"),
+        Kernel("one_loop", "A loop over test rows, vectorized over training rows", "one_loop"),
+        Kernel("broadcast", "One m×n×d difference, no loop", "broadcast", scratch=lambda m, n, d: m * n * d),
+        Kernel("no_loop", "‖a‖² + ‖b‖² − 2a·b, by one matrix product", "no_loop"),
+        Kernel("numba", "A plain compiled loop nest on every core", "numba_loops"),
+        Kernel("simd", "Register tiles, cache blocks, threads; search fused with selection", **_TUNED),
+        Kernel("auto", "The fastest exact CPU path: the default", **_TUNED),
+        Kernel("scipy", "scipy.spatial.distance.cdist", "peers.scipy", "peer"),
+        Kernel("sklearn", "scikit-learn, brute force", "peers.sklearn", "peer"),
+        Kernel("kdtree", "scipy's k-d tree", "peers.kdtree", "peer", ops=_SEARCH_ONLY, metrics=("euclidean",)),
+        Kernel("faiss", "faiss, flat", "peers.faiss", "peer", needs="faiss", dtypes=("float32",)),
+        Kernel("sklearnex", "scikit-learn-intelex", "peers.sklearnex", "peer", needs="sklearnex", ops=_SEARCH_ONLY),
+        Kernel("torch", "PyTorch on the CPU", "peers.torch", "peer", needs="torch"),
+    )
+}  # fmt: skip
+
+KernelLike = str | Callable[[Array, Array], Any] | Kernel
+
+
+def find(kernel: KernelLike) -> Kernel:
+    """The table's row for a name, or a new row for the user's function."""
+    if isinstance(kernel, str) and kernel in KERNELS:
+        return KERNELS[kernel]
+    if isinstance(kernel, Kernel):
+        return kernel
+    if callable(kernel):
+        return Kernel(getattr(kernel, "__name__", "function"), "Your function", kernel, "user")
+    if kernel in METRICS:
+        raise ValueError(f"{kernel} is a metric of every kernel, not a kernel: use --metric {kernel}")
+    if not isinstance(kernel, str) or ":" not in kernel:
+        refuse_name("kernel", kernel, [*KERNELS, "file.py:function"])
+    return Kernel(user.short_name(kernel), "Your function", kernel, "user")

@@ -1,0 +1,100 @@
+"""A thread pool for compiled functions that release the GIL.
+
+numba's own `parallel=True` is not used: its workqueue layer aborts on concurrent calls, and GNU
+OpenMP kills a forked child. Here the caller works through the tasks too, so a call never waits for
+helpers that are busy with another caller.
+"""
+
+import os
+import threading
+from collections.abc import Callable, Sequence
+from queue import SimpleQueue
+from typing import Any, TypeVar
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+
+# Multiply-adds of a plain loop that take about as long as waking a thread does.
+_WORTH_A_THREAD = 1_000_000
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def thread_count() -> int:
+    """The cores that this process may run on, capped by NUMBA_NUM_THREADS."""
+    cap = os.environ.get("NUMBA_NUM_THREADS", "")
+    return max(1, min(usable_cores(), int(cap))) if cap.isdecimal() else usable_cores()
+
+
+def even_slices(count: int, parts: int, multiple: int = 1) -> list[slice]:
+    """At most `parts` non-empty slices of nearly equal length, each starting at a `multiple`."""
+    units = -(-count // multiple)
+    parts = min(parts, units)
+    edges = [min(units * part // parts * multiple, count) for part in range(parts + 1)]
+    return [slice(edges[part], edges[part + 1]) for part in range(parts)]
+
+
+def run_on_rows(work: Callable[[slice], object], n_rows: int, cost_per_row: int) -> None:
+    parts = max(1, min(thread_count(), n_rows * cost_per_row // _WORTH_A_THREAD))
+    run_all(work, even_slices(n_rows, parts), parts)
+
+
+def run_all(work: Callable[[Task], Result], tasks: Sequence[Task], threads: int) -> list[Result]:
+    """`work` of every task, in order, on up to `threads` threads."""
+    if threads == 1 or len(tasks) == 1:
+        return [work(task) for task in tasks]
+    results: list[Any] = [None] * len(tasks)
+    waiting = list(enumerate(tasks))[::-1]
+    errors: list[BaseException] = []
+
+    def drain() -> None:
+        while not errors:
+            try:
+                position, task = waiting.pop()
+            except IndexError:
+                return
+            try:
+                results[position] = work(task)
+            except BaseException as error:
+                errors.append(error)
+
+    busy = _pool.offer(drain, min(threads, len(tasks)) - 1)
+    drain()
+    for lock in busy:
+        with lock:  # held only while a helper is inside drain
+            pass
+    if errors:
+        raise errors[0]
+    return results
+
+
+class _Pool:
+    def __init__(self) -> None:
+        self.reset()
+
+    def reset(self) -> None:
+        self.jobs: SimpleQueue[tuple[Callable[[], None], threading.Lock]] = SimpleQueue()
+        self.helpers: list[threading.Thread] = []
+
+    def offer(self, job: Callable[[], None], count: int) -> list[threading.Lock]:
+        while len(self.helpers) < count:
+            self.helpers.append(helper := threading.Thread(target=self._serve, name="knnbench", daemon=True))
+            helper.start()
+        locks = [threading.Lock() for _ in range(count)]
+        for lock in locks:
+            self.jobs.put((job, lock))
+        return locks
+
+    def _serve(self) -> None:
+        while True:
+            job, lock = self.jobs.get()
+            with lock:
+                job()
+            del job  # or it would keep the caller's arrays alive
+
+
+_pool = _Pool()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.reset)

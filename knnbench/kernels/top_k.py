@@ -1,0 +1,32 @@
+"""Search for every kernel that has none of its own: its distances in chunks, and a top-k of each."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from knnbench.kernels.contract import Array, Neighbours, row_blocks
+from knnbench.kernels.user import BadResultError
+
+# Enough rows for a matrix product to reach its speed, in a bounded amount of memory.
+CHUNK_VALUES = 1 << 23
+
+
+def search(
+    pairwise: Callable[[Array, Array, str], Array], X_train: Array, metric: str, X_test: Array, k: int
+) -> Neighbours:
+    chunks = row_blocks(len(X_test), len(X_train), CHUNK_VALUES)
+    found = [smallest(pairwise(X_test[rows], X_train, metric), k) for rows in chunks]
+    distances, indices = zip(*found, strict=True)
+    return np.concatenate(distances), np.concatenate(indices)
+
+
+def smallest(distances: Array, k: int) -> Neighbours:
+    """Each row's k smallest entries in order. Ties go to the lower index, which argpartition does not promise."""
+    m, n = distances.shape
+    kth = np.partition(distances, k - 1, axis=1)[:, k - 1, None]
+    rows, columns = np.divmod(np.flatnonzero(~(distances > kth)), n)
+    values = distances[rows, columns]
+    if np.isnan(values).any():
+        raise BadResultError("returned NaN")
+    first_k = np.lexsort((values, rows))[np.searchsorted(rows, np.arange(m))[:, None] + np.arange(k)]
+    return values[first_k], columns[first_k]

@@ -1,0 +1,90 @@
+"""The user's own distance function as a kernel."""
+
+import sys
+from collections.abc import Callable
+from functools import cache, reduce, wraps
+from importlib import import_module
+from importlib.util import module_from_spec, spec_from_file_location
+from pathlib import Path
+from types import ModuleType, SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from knnbench.kernels.contract import Array
+
+
+class BadResultError(ValueError):
+    """A kernel returned something that is no distance matrix."""
+
+
+def short_name(spec: str) -> str:
+    """The name that results show: no folders, so that they give no home path away."""
+    location, _, attribute = spec.rpartition(":")
+    return f"{Path(location).name}:{attribute}"
+
+
+def load(source: str | Callable[..., Any]) -> SimpleNamespace:
+    function = _resolve(source) if isinstance(source, str) else source
+
+    def pairwise(X_test: Array, X_train: Array, metric: str) -> Array:
+        returned = function(X_test, X_train)
+        distances = np.asarray(returned)
+        if distances.dtype.kind not in "fiu":
+            raise BadResultError(f"returned {type(returned).__name__}, not an array of real numbers")
+        if distances.shape != (shape := (len(X_test), len(X_train))):
+            raise BadResultError(f"returned shape {distances.shape}, not {shape}")
+        return distances
+
+    return SimpleNamespace(pairwise=pairwise, function=function)
+
+
+def _resolve(spec: str) -> Callable[[Array, Array], Any]:
+    location, _, attribute = spec.rpartition(":")
+    try:
+        module = _import_file(Path(location).resolve()) if location.endswith(".py") else _import(location)
+    except (Exception, SystemExit) as error:
+        raise ValueError(f"cannot import {location}: {type(error).__name__}: {error}") from error
+    *owners, name = attribute.split(".")
+    try:
+        owner = reduce(getattr, owners, module)
+        function = getattr(owner, name)
+    except AttributeError:
+        raise ValueError(f"{location} has no {attribute!r}") from None
+    if isinstance(function, type):
+        raise ValueError(f"{spec} is a class; name its method, as in {spec}.compute_distances")
+    if not callable(function):
+        raise ValueError(f"{spec} is not a function")
+    if not isinstance(owner, type):
+        return function
+
+    @wraps(function)
+    def call_method(X_test: Array, X_train: Array) -> Any:
+        model = owner()
+        model.X_train = X_train
+        return getattr(model, name)(X_test)
+
+    return call_method
+
+
+def _import(name: str) -> ModuleType:
+    _make_importable(Path.cwd())
+    return import_module(name)
+
+
+@cache
+def _import_file(path: Path) -> ModuleType:
+    if not path.is_file():
+        raise FileNotFoundError("no such file")
+    _make_importable(path.parent)
+    # A prefix, because the user's file may well be called numba.py or test.py.
+    spec = spec_from_file_location(f"knnbench_user_{path.stem}", path)
+    assert spec and spec.loader
+    sys.modules[spec.name] = module = module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def _make_importable(folder: Path) -> None:
+    if str(folder) not in sys.path:
+        sys.path.append(str(folder))
