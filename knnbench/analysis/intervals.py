@@ -1,0 +1,55 @@
+"""Estimates with 95% intervals. The unit of evidence is the process: repeats within one share its luck."""
+
+import math
+from collections.abc import Sequence
+from functools import cache
+from statistics import fmean, median
+from typing import NamedTuple
+
+Samples = Sequence[Sequence[float]]
+
+
+class Estimate(NamedTuple):
+    """The ends are NaN where there was only one process."""
+
+    value: float
+    low: float
+    high: float
+
+
+UNKNOWN = Estimate(math.nan, math.nan, math.nan)
+
+
+@cache
+def t_quantile(freedom: int, tail: float = 0.025) -> float:
+    from scipy.special import stdtrit
+
+    return float(-stdtrit(freedom, tail))
+
+
+def geometric_mean(logs: Sequence[float], tail: float = 0.025) -> Estimate:
+    """Of values given as logarithms, with Student's interval."""
+    count, mean = len(logs), fmean(logs)
+    if count < 2:
+        return Estimate(math.exp(mean), math.nan, math.nan)
+    half = t_quantile(count - 1, tail) * math.sqrt(sum((x - mean) ** 2 for x in logs) / (count - 1) / count)
+    return Estimate(math.exp(mean), math.exp(mean - half), math.exp(min(mean + half, 700)))
+
+
+def log_times(samples: Samples) -> list[float]:
+    return [math.log(median(process)) for process in samples]
+
+
+def seconds(samples: Samples) -> Estimate:
+    return geometric_mean(log_times(samples))
+
+
+def ratio(slow: Samples, fast: Samples) -> Estimate:
+    """How many times longer `slow` takes.
+
+    The interval comes from the rounds that both ran in, where a drift of the machine cancels.
+    """
+    above, below = log_times(slow), log_times(fast)
+    paired = geometric_mean([a - b for a, b in zip(above, below, strict=False)])
+    shift = math.exp(fmean(above) - fmean(below)) / paired.value
+    return Estimate(*(end * shift for end in paired))

@@ -1,0 +1,116 @@
+"""How a kernel's time grows: an exponent for each axis, and a cost model for shapes that were not measured."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from knnbench.analysis.cost import TERMS, CostModel, Shape
+from knnbench.analysis.intervals import Estimate, Samples, log_times, t_quantile
+from knnbench.analysis.summary import SIZE_AXES, Row, Summary, grouped, setting
+from knnbench.kernels.contract import Array
+from knnbench.measure.case import Case
+
+POOR_FIT = 0.2  # a typical relative miss above this
+_EXPONENTS = np.arange(0.2, 4, 0.002)
+# Smaller peaks are the allocator's noise more than the kernel's.
+_SMALLEST_PEAK = 1 << 16
+
+
+@dataclass(frozen=True)
+class Exponent:
+    estimate: Estimate
+    error: float  # the typical relative miss of the fitted curve
+
+
+@dataclass(frozen=True)
+class Law:
+    case: Case  # a setting and a kernel; its sizes are those never varied, and 0 for the rest
+    exponents: dict[str, Exponent]
+    time: CostModel
+    memory: CostModel | None
+    largest: Shape
+
+    @property
+    def poor_fits(self) -> list[str]:
+        poor = [axis for axis, exponent in self.exponents.items() if exponent.error > POOR_FIT]
+        return poor + ["cost model"] * (self.time.error > POOR_FIT)
+
+    def cannot_predict(self, shape: Shape) -> str | None:
+        for axis, fixed, wanted in zip(SIZE_AXES, self.case.shape, shape, strict=True):
+            if fixed and fixed != wanted:
+                return f"{axis} was not swept"
+        return None
+
+
+def fit_exponent(sizes: list[int], samples: list[Samples]) -> Exponent:
+    """p in t = c + a·xᵖ. The overhead c is fitted only where the times bend more than noise explains.
+
+    The interval is the jackknife's: the spread of p as each round in turn is left out.
+    """
+    rounds = min(map(len, samples))
+    logs, x = np.array([log_times(point[:rounds]) for point in samples]), np.array(sizes, float)
+    means = logs.mean(axis=1)
+    fit, (value, error) = _power, _power(x, means)
+    if len(x) > 2 and np.ptp(means) > math.log(2):
+        wobble = (logs - means[:, None] - logs.mean(axis=0) + means.mean()).std() / math.sqrt(
+            max(1, rounds - 1)
+        )
+        bent_value, bent_error = _power_with_overhead(x, means)
+        if error**2 - bent_error**2 > max(0.005, 1.2 * wobble) ** 2:
+            fit, value, error = _power_with_overhead, bent_value, bent_error
+    if rounds < 2:
+        return Exponent(Estimate(value, math.nan, math.nan), error)
+    left_out = [fit(x, np.delete(logs, number, axis=1).mean(axis=1))[0] for number in range(rounds)]
+    half = t_quantile(rounds - 1) * float(np.std(left_out)) * math.sqrt(rounds - 1) + 0.001
+    return Exponent(Estimate(value, value - half, value + half), error)
+
+
+def _power(x: Array, logs: Array) -> tuple[float, float]:
+    centred = np.log(x) - np.log(x).mean()
+    slope = float(centred @ logs / (centred @ centred))
+    return slope, float((logs - slope * centred).std())
+
+
+def _power_with_overhead(x: Array, logs: Array) -> tuple[float, float]:
+    # For each candidate p, least squares on relative errors gives c and a directly.
+    fixed = np.exp(logs.min() - logs)
+    growing = (x / x.max()) ** _EXPONENTS[:, None] * fixed
+    ff, fg, gg = fixed @ fixed, growing @ fixed, (growing**2).sum(axis=1)
+    overhead = np.maximum((gg * fixed.sum() - fg * growing.sum(axis=1)) / (ff * gg - fg**2), 0)
+    price = np.maximum((growing.sum(axis=1) - overhead * fg) / gg, 0)
+    errors = np.sqrt(((overhead[:, None] * fixed + price[:, None] * growing - 1) ** 2).mean(axis=1))
+    return float(_EXPONENTS[errors.argmin()]), float(errors.min())
+
+
+def laws(summary: Summary) -> list[Law]:
+    exponents: dict[tuple[Case, str], dict[str, Exponent]] = {}
+    for axis in SIZE_AXES:
+        for series in summary.series(axis):
+            for kernel, rows in series.by_kernel.items():
+                if len(rows) > 1:
+                    fitted = fit_exponent(series.sizes(rows), [row.result.samples for row in rows])
+                    exponents.setdefault((setting(series.fixed), kernel), {})[axis] = fitted
+    groups = grouped(summary.timed, lambda row: (setting(row.case), row.case.kernel))
+    return [_law(rows, exponents[key]) for key, rows in groups.items() if key in exponents]
+
+
+def _law(rows: list[Row], exponents: dict[str, Exponent]) -> Law:
+    rows = max(grouped(rows, lambda row: row.case.k).values(), key=len)
+    sizes = np.array([row.case.shape for row in rows])
+    m, n, d = (int(column[0]) if np.ptp(column) == 0 else 0 for column in sizes.T)
+    # Terms that differ only in an axis that never varied cannot be told apart; the last of them stands.
+    varied = {
+        tuple(p for p, fixed in zip(powers, (m, n, d), strict=True) if not fixed): t
+        for t, powers in TERMS.items()
+    }
+    terms = list(varied.values())
+    time = CostModel.fit([row.case.shape for row in rows], [row.seconds.value for row in rows], terms)
+    peaks = {
+        row.case.shape: max(peak, _SMALLEST_PEAK)
+        for row in rows
+        if (peak := row.result.peak_bytes) is not None
+    }
+    memory = CostModel.fit(list(peaks), list(peaks.values()), terms) if len(peaks) > 2 else None
+    largest = tuple(sizes.max(axis=0).tolist())
+    return Law(replace(rows[0].case, n_test=m, n_train=n, dims=d), exponents, time, memory, largest)

@@ -1,0 +1,120 @@
+"""A run as rows with times and speedups, and the sweeps that they form."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import asdict, dataclass, replace
+from typing import Any, TypeVar
+
+from knnbench.analysis import intervals
+from knnbench.analysis.intervals import UNKNOWN, Estimate
+from knnbench.measure.case import Case
+from knnbench.measure.run import Result, Run
+
+SIZE_AXES = ("n_test", "n_train", "dims")
+AXES = (*SIZE_AXES, "k", "threads")
+
+Item = TypeVar("Item")
+Key = TypeVar("Key", bound=Hashable)
+
+
+def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return dict(groups)
+
+
+def setting(case: Case) -> Case:
+    """A case without its kernel and sizes."""
+    return replace(case, kernel="", n_test=0, n_train=0, dims=0, k=None)
+
+
+@dataclass(frozen=True)
+class Row:
+    result: Result
+    seconds: Estimate
+    speedup: Estimate
+
+    @property
+    def case(self) -> Case:
+        return self.result.case
+
+    @property
+    def gflops(self) -> float:
+        """At the 2·m·n·d operations of a matrix product, whatever the kernel really does."""
+        return 2e-9 * math.prod(self.case.shape) / self.seconds.value
+
+
+@dataclass(frozen=True)
+class Series:
+    """Problems that differ along one axis only."""
+
+    axis: str
+    fixed: Case  # with 0 on the axis
+    by_kernel: dict[str, list[Row]]  # timed rows, by growing size
+
+    def sizes(self, rows: Iterable[Row]) -> list[int]:
+        return [getattr(row.case, self.axis) for row in rows]
+
+
+class Summary:
+    def __init__(self, run: Run, baseline: str | None = None) -> None:
+        self.run = run
+        self.kernels = list(dict.fromkeys([*run.kernels, *(result.case.kernel for result in run.results)]))
+        if baseline is not None and baseline not in self.kernels:
+            raise ValueError(
+                f"--baseline {baseline} is not among the kernels measured: {', '.join(self.kernels)}"
+            )
+        completed = Counter(result.case.kernel for result in run.results if result.timed)
+        # The first of those that completed most, and so the lowest rung that completed all.
+        self.baseline = baseline or run.baseline or max(self.kernels, key=completed.__getitem__)
+        bases = {r.case.problem: r for r in run.results if r.case.kernel == self.baseline and r.timed}
+        self.rows = [self._row(result, bases.get(result.case.problem)) for result in run.results]
+        self.timed = [row for row in self.rows if row.result.timed]
+        self.problems = grouped(self.rows, lambda row: row.case.problem)
+
+    @staticmethod
+    def _row(result: Result, base: Result | None) -> Row:
+        if not result.timed:
+            return Row(result, UNKNOWN, UNKNOWN)
+        speedup = intervals.ratio(base.samples, result.samples) if base else UNKNOWN
+        return Row(result, intervals.seconds(result.samples), speedup)
+
+    def series(self, axis: str) -> list[Series]:
+        """For each setting, the longest sweep along `axis`; of several, the one with the largest other sizes."""
+        timed = [row for row in self.timed if getattr(row.case, axis)]
+        sweeps = grouped(timed, lambda row: replace(row.case.problem, **{axis: 0}))  # type: ignore[arg-type]
+        points = {fixed: len({getattr(row.case, axis) for row in rows}) for fixed, rows in sweeps.items()}
+        chosen = []
+        for candidates in grouped((fixed for fixed in sweeps if points[fixed] > 1), setting).values():
+            fixed = max(
+                candidates, key=lambda case: (points[case], math.prod(size or 1 for size in case.shape))
+            )
+            rows = grouped(
+                sorted(sweeps[fixed], key=lambda row: getattr(row.case, axis)), lambda row: row.case.kernel
+            )
+            chosen.append(
+                Series(axis, fixed, {kernel: rows[kernel] for kernel in self.kernels if kernel in rows})
+            )
+        return chosen
+
+    def records(self) -> list[dict[str, Any]]:
+        """The rows of results.csv."""
+        return [
+            {
+                **asdict(row.case),
+                "status": row.result.status,
+                **dict(zip(("seconds", "seconds_low", "seconds_high"), row.seconds, strict=True)),
+                **dict(zip(("speedup", "speedup_low", "speedup_high"), row.speedup, strict=True)),
+                "baseline": self.baseline,
+                "max_error": row.result.max_error,
+                "recall": row.result.recall,
+                "accuracy": row.result.accuracy,
+                "gflops": row.gflops,
+                "peak_bytes": row.result.peak_bytes,
+                "processes": len(row.result.samples),
+                "reason": row.result.reason,
+            }
+            for row in self.rows
+        ]

@@ -1,0 +1,1 @@
+"""Inputs: synthetic sets, bundled sets and the readers for users' files."""

@@ -1,0 +1,83 @@
+"""One thing to time."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from knnbench.data.synthetic import Inputs, generate
+from knnbench.kernels import api
+from knnbench.kernels.contract import Array
+from knnbench.kernels.table import Kernel, find
+
+
+@dataclass(frozen=True)
+class Case:
+    op: str
+    metric: str
+    kernel: str
+    dtype: str
+    n_test: int
+    n_train: int
+    dims: int
+    k: int | None = None  # for search only
+    threads: int | None = None  # None leaves them as the process has them
+    data: str = "gaussian"
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        return self.n_test, self.n_train, self.dims
+
+    @property
+    def problem(self) -> "Case":
+        """What kernels are compared on: the case without its kernel."""
+        return replace(self, kernel="")
+
+    @property
+    def input_bytes(self) -> int:
+        return (self.n_test + self.n_train) * self.dims * np.dtype(self.dtype).itemsize
+
+    def __str__(self) -> str:
+        shape = "×".join(map(str, self.shape)) + (f" k={self.k}" if self.k else "")
+        return " ".join(filter(None, [self.kernel, self.op, self.metric, self.dtype, shape, self.data]))
+
+    def shrunk(self, n_test: int, n_train: int) -> "Case":
+        return replace(self, n_test=n_test, n_train=n_train, k=self.k and min(self.k, n_train))
+
+    def inputs(self) -> Inputs:
+        """Synthetic data by name. For other data, pass the inputs to `prepare`."""
+        X_test, X_train = generate(self.data, *self.shape, self.dtype)
+        return aligned(X_test), aligned(X_train)
+
+    def prepare(
+        self, inputs: Inputs | None = None, kernel: Kernel | None = None, library: ModuleType | None = None
+    ) -> Callable[[], Any]:
+        """The call to time, from plain arrays to a fresh result.
+
+        The exact kernels go through the public function and pay for its checks. The others are called
+        directly, so that our checks and conversions never count against them. With `library`, another
+        revision of this package, all go through its public functions, which are all that it must have.
+        """
+        X_test, X_train = inputs or self.inputs()
+        chosen = kernel or find(self.kernel)
+        if library or chosen.exact:
+            k = () if self.k is None else (self.k,)
+            return partial(
+                getattr(library or api, self.op), X_test, X_train, *k, metric=self.metric, kernel=chosen.name
+            )
+        if self.k is None:
+            return partial(chosen.code.pairwise, X_test, X_train, self.metric)
+        k_wanted = self.k
+        return lambda: chosen.fit(X_train, self.metric)(X_test, k_wanted)
+
+
+def aligned(matrix: Array) -> Array:
+    """A copy that starts on a cache line: where an array happens to start can move a time by 16%."""
+    raw = np.empty(matrix.nbytes + 64, np.uint8)
+    start = -raw.ctypes.data % 64
+    copy = raw[start : start + matrix.nbytes].view(matrix.dtype).reshape(matrix.shape)
+    copy[...] = matrix
+    return copy

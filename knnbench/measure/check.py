@@ -1,0 +1,69 @@
+"""Holding kernels to the oracle on ordinary and hard inputs, with no timing."""
+
+from itertools import product
+
+from knnbench.data.synthetic import HARD, RECIPES
+from knnbench.kernels.contract import DTYPES, METRICS, OPS
+from knnbench.kernels.table import KERNELS
+from knnbench.measure.case import Case
+from knnbench.measure.plan import (
+    Options,
+    Plan,
+    choose_kernels,
+    default_metrics,
+    listed,
+    make_plan,
+    names,
+    seconds,
+)
+from knnbench.measure.process import CaseError
+from knnbench.measure.run import Result
+from knnbench.measure.runner import require_importable
+from knnbench.measure.sweep import Progress, fresh_workers
+from knnbench.measure.trial import Trials
+
+# None is a whole number of tiles, vectors or blocks.
+_GAUSSIAN_SHAPES = ((1, 1, 1), (2, 67, 5), (13, 35, 131))
+_SHAPE = (29, 203, 19)
+
+
+def check_plan(options: Options) -> Plan:
+    kernels = choose_kernels(listed(options.kernel), KERNELS)
+    require_importable(kernels)
+    if any((options.data, options.queries, options.n_test, options.n_train, options.dims, options.k)):
+        return make_plan(Options(**vars(options) | {"kernel": options.kernel or list(kernels)}))
+    inputs = [("gaussian", shape) for shape in _GAUSSIAN_SHAPES] + [(data, _SHAPE) for data in RECIPES]
+    ops, dtypes = names(options.op, "--op", OPS) or OPS, names(options.dtype, "--dtype", DTYPES) or DTYPES
+    metrics = names(options.metric, "--metric", METRICS) or default_metrics(kernels)
+    cases = [
+        Case(op, metric, kernel, dtype, m, n, d, min(7, n) if op == "search" else None, data=data)
+        for (data, (m, n, d)), dtype, op, metric, kernel in product(inputs, dtypes, ops, metrics, kernels)
+    ]
+    return Plan(cases, kernels, timeout=seconds(options.timeout, "--timeout"))
+
+
+def check(plan: Plan, progress: Progress) -> list[Result]:
+    results, trials = list(map(Result, plan.cases)), Trials(plan)
+    with fresh_workers(plan, results) as workers:
+        for done, result in enumerate(results):
+            progress("Checking", done / len(results))
+            case = result.case
+            worker = workers[case.kernel, case.threads]
+            try:
+                trials.require_possible(case)
+                # A generous guess at the slowest rung, so that a large case is not taken for a hang.
+                expected = case.n_test * case.n_train * (case.dims + 1000) * 1e-9
+                with worker.holding(case, trials.inputs(case)):
+                    result.status, result.reason, result.max_error, result.recall = trials.check(
+                        worker, case, expected
+                    )[0]
+            except CaseError as error:
+                result.status, result.reason = error.status, error.reason
+    return results
+
+
+def breaks_a_promise(result: Result, plan: Plan) -> bool:
+    """Exact kernels must be exact everywhere. The rest need only be right on ordinary inputs."""
+    if plan.kernels[result.case.kernel].exact:
+        return result.is_failure or result.status == "inexact"
+    return result.is_failure and result.case.data not in HARD

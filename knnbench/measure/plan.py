@@ -1,0 +1,225 @@
+"""From the user's options to the cases of a run, and the inputs for each."""
+
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass, field, replace
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+from knnbench.data.load import load
+from knnbench.data.split import Split, split
+from knnbench.data.synthetic import RECIPES, Inputs, generate
+from knnbench.kernels.contract import DTYPES, METRICS, OPS, refuse_name
+from knnbench.kernels.table import KERNELS, Kernel, find
+from knnbench.kernels.threads import thread_count, usable_cores
+from knnbench.measure.case import Case
+from knnbench.measure.presets import BASE, DEFAULT_K, EXTRAS, PRESETS, Preset, Shape
+
+MOST_CASES = 20_000
+_AXES = ("n_test", "n_train", "dims")
+
+
+@dataclass(frozen=True)
+class Options:
+    """The options of `knnbench run`. Each that is plural takes a value, a list, or text with commas."""
+
+    kernel: Any = None
+    op: Any = None
+    metric: Any = None
+    dtype: Any = None
+    n_test: Any = None
+    n_train: Any = None
+    dims: Any = None
+    k: Any = None
+    threads: Any = None
+    preset: str | None = None
+    data: Any = None
+    queries: Any = None
+    baseline: Any = None
+    budget: float | None = None
+    timeout: float = 10.0
+    measure: Any = None
+
+
+@dataclass(frozen=True)
+class Plan:
+    cases: list[Case]
+    kernels: dict[str, Kernel]
+    budget: float = 0.0
+    timeout: float = Options.timeout
+    baseline: str | None = None
+    extras: tuple[str, ...] = ()
+    splits: dict[str, Split] = field(default_factory=dict)
+
+    def inputs(self, case: Case) -> Inputs:
+        if case.data in self.splits:
+            return self.splits[case.data].inputs(*case.shape, case.dtype)
+        return generate(case.data, *case.shape, case.dtype)
+
+    def labels(self, case: Case) -> Inputs | None:
+        return self.splits[case.data].labels(case.n_test, case.n_train) if case.data in self.splits else None
+
+
+def listed(value: Any) -> list[Any]:
+    if value is None:
+        return []
+    if not isinstance(value, str):
+        return [item for part in value for item in listed(part)] if isinstance(value, Iterable) else [value]
+    items = [value] if _is_path(value) else [item.strip() for item in value.split(",") if item.strip()]
+    if not items:
+        raise ValueError(f"an option got {value!r}, where it needs a value")
+    return items
+
+
+def _is_path(text: str) -> bool:
+    """A file's name may hold a comma."""
+    return (
+        "," in text
+        and len(text) < 255
+        and any(Path(name).is_file() for name in (text, text.rpartition(":")[0]))
+    )
+
+
+def names(value: Any, option: str, choices: Collection[str]) -> list[str]:
+    chosen = [getattr(name, "__name__", str(name)).lower() for name in listed(value)]
+    for name in chosen:
+        if name not in choices:
+            refuse_name(option, name, choices)
+    return list(dict.fromkeys(chosen))
+
+
+def counts(value: Any, option: str) -> list[int]:
+    found = []
+    for item in listed(value):
+        text = str(item).replace("_", "")
+        if not text.isdecimal() or text.startswith("0") or int(text) >= 2**63:
+            raise ValueError(
+                f"{option} takes whole numbers from 1 up, with commas between them; got {item!r}"
+            )
+        found.append(int(text))
+    return found
+
+
+def seconds(value: float, option: str) -> float:
+    if not 0 < value < 1e6:
+        raise ValueError(f"{option} takes seconds, above 0 and below a million; got {value}")
+    return value
+
+
+def choose_kernels(wanted: list[Any], default: Iterable[str]) -> dict[str, Kernel]:
+    """In the ladder's order, then the user's own. A default kernel that is not installed is left out."""
+    if not wanted:
+        return {name: KERNELS[name] for name in default if not KERNELS[name].unavailable()}
+    found = list(map(find, dict.fromkeys(wanted)))
+    kernels = {name: kernel for name, kernel in KERNELS.items() if kernel in found}
+    for kernel in found:
+        if reason := kernel.unavailable():
+            raise ValueError(f"kernel {kernel.name} {reason}")
+        if kernel.role == "user":
+            name, copies = kernel.name, 1
+            while name in kernels or name in KERNELS:
+                name = f"{kernel.name} ({(copies := copies + 1)})"
+            kernels[name] = replace(kernel, name=name)
+    return kernels
+
+
+def default_metrics(kernels: dict[str, Kernel]) -> list[str]:
+    """The user's function is Euclidean unless they say otherwise."""
+    return ["euclidean"] if any(kernel.role == "user" for kernel in kernels.values()) else list(METRICS)
+
+
+def make_plan(options: Options, preset: Preset | None = None) -> Plan:
+    preset = preset or PRESETS[(names(options.preset, "--preset", PRESETS) or ["quick"])[0]]
+    kernels, baseline = _kernels_and_baseline(options, preset)
+    sizes = {axis: counts(getattr(options, axis), f"--{axis.replace('_', '-')}") for axis in _AXES}
+    shapes, splits = _shapes(options, preset, sizes)
+    ops, ks = names(options.op, "--op", OPS) or OPS, counts(options.k, "--k")
+    metrics = names(options.metric, "--metric", METRICS) or default_metrics(kernels)
+    threads = counts(options.threads, "--threads") or [thread_count()]
+    if max(threads) > usable_cores():
+        raise ValueError(
+            f"--threads {max(threads)} is more than the {usable_cores()} cores that may be used here"
+        )
+
+    cases: dict[Case, None] = {}
+    for shape in shapes:
+        for data in shape.data:
+            m, n, d = _fitted(shape, data, splits.get(data))
+            if ks and "search" in ops and max(ks) > n:
+                raise ValueError(f"--k {max(ks)} is more than the {n} training rows")
+            own_dtype = [splits[data].dtype] if options.data and data in splits else preset.dtypes
+            dtypes = names(options.dtype, "--dtype", DTYPES) or own_dtype
+            for dtype, op, metric, count in product(
+                dtypes, (op for op in shape.ops if op in ops), metrics, threads
+            ):
+                for k, kernel in product((ks or shape.ks) if op == "search" else [None], kernels):
+                    cases[Case(op, metric, kernel, dtype, m, n, d, k and min(k, n), count, data)] = None
+            if len(cases) > MOST_CASES:
+                raise ValueError(f"these options make more than {MOST_CASES} cases; use shorter lists")
+
+    budget = seconds(preset.budget if options.budget is None else options.budget, "--budget")
+    extras = names(options.measure, "--measure", (*EXTRAS, "none")) or preset.extras
+    return Plan(
+        list(cases), kernels, budget, seconds(options.timeout, "--timeout"), baseline, tuple(extras), splits
+    )
+
+
+def _kernels_and_baseline(options: Options, preset: Preset) -> tuple[dict[str, Kernel], str | None]:
+    kernels = choose_kernels(listed(options.kernel), preset.kernels)
+    baseline: str | Callable[..., Any] | None = options.baseline
+    if baseline is None or baseline in kernels:
+        return kernels, None if baseline is None else str(baseline)
+    kernels = choose_kernels([*(listed(options.kernel) or kernels), baseline], ())
+    wanted = find(baseline)
+    return kernels, next(
+        name for name, kernel in kernels.items() if replace(kernel, name=wanted.name) == wanted
+    )
+
+
+def _shapes(
+    options: Options, preset: Preset, sizes: dict[str, list[int]]
+) -> tuple[list[Shape], dict[str, Split]]:
+    sources = list(dict.fromkeys(listed(options.data)))
+    real = [source for source in sources if source not in RECIPES]
+    if options.queries and len(real) != 1:
+        raise ValueError("--queries goes with one file in --data")
+    queries = load(options.queries) if options.queries else None
+    splits = {}
+    for dataset in map(load, real):
+        if dataset.name in splits:
+            raise ValueError(f"--data has two files named {dataset.name}")
+        splits[dataset.name] = split(dataset, queries, max(sizes["n_test"], default=None))
+
+    synthetic = tuple(source for source in sources if source in RECIPES)
+    templates = [Shape(None, None, None, (DEFAULT_K,), data=tuple(splits))] if splits else []
+    if synthetic or not sources:
+        own = preset.shapes if options.preset or not any(sizes.values()) else [BASE]
+        if sources or any(sizes.values()):
+            own = [shape._replace(data=synthetic or shape.data) for shape in own if shape.data[0] in RECIPES]
+        templates += own
+        for shape in own:
+            splits |= {
+                name: split(load(name), None, shape.n_test) for name in shape.data if name not in RECIPES
+            }
+
+    grid = [sizes[axis] or [None] for axis in _AXES]
+    if len(grid[0]) * len(grid[1]) * len(grid[2]) > MOST_CASES:
+        raise ValueError(f"these options make more than {MOST_CASES} cases; use shorter lists")
+    shapes = [
+        shape._replace(n_test=m or shape.n_test, n_train=n or shape.n_train, dims=d or shape.dims)
+        for shape in templates
+        for m, n, d in product(*grid)
+    ]
+    return shapes, splits
+
+
+def _fitted(shape: Shape, data: str, source: Split | None) -> tuple[int, ...]:
+    wanted = shape[:3]
+    if source is None:
+        return tuple(size or 1 for size in wanted)
+    for size, has, what in zip(
+        wanted, source.shape, ("test rows", "training rows", "dimensions"), strict=True
+    ):
+        if size and size > has:
+            raise ValueError(f"{data} has {has} {what}, not the {size} asked for")
+    return tuple(size or has for size, has in zip(wanted, source.shape, strict=True))

@@ -1,0 +1,96 @@
+"""The named workloads."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from knnbench.kernels.contract import DTYPES, OPS
+
+DEFAULT_K = 10
+EXTRAS = ("memory", "compile", "product")
+
+
+class Shape(NamedTuple):
+    """None stands for all that a dataset has."""
+
+    n_test: int | None
+    n_train: int | None
+    dims: int | None
+    ks: tuple[int, ...] = (DEFAULT_K,)
+    ops: tuple[str, ...] = OPS
+    data: tuple[str, ...] = ("gaussian",)
+
+
+@dataclass(frozen=True)
+class Preset:
+    shapes: list[Shape]
+    kernels: tuple[str, ...]
+    budget: float
+    dtypes: tuple[str, ...] = ("float32",)
+    extras: tuple[str, ...] = ()
+
+
+def _one_axis_at_a_time(base: Shape, **axes: tuple[int, ...]) -> list[Shape]:
+    return [base._replace(**{axis: size}) for axis, sizes in axes.items() for size in sizes]  # type: ignore[arg-type]
+
+
+def _peer_shapes(op: str, *shapes: tuple[int, int, int], ks: tuple[int, ...] = (DEFAULT_K,)) -> list[Shape]:
+    return [Shape(*shape, ks, (op,), ("gaussian", "clusters")) for shape in shapes]
+
+
+LADDER = ("two_loop", "one_loop", "broadcast", "no_loop", "numba", "simd")
+# Small enough for two_loop to finish every shape, so that it can be the baseline.
+BASE = Shape(32, 400, 64)
+_FULL_BASE = Shape(100, 2000, 48)
+
+PRESETS = {
+    "quick": Preset(
+        [
+            *_one_axis_at_a_time(
+                BASE, n_test=(2, 8, 32, 128), n_train=(25, 100, 1600), dims=(4, 16, 256, 1024)
+            ),
+            Shape(30, None, None, data=("digits",)),
+        ],
+        (*LADDER, "scipy", "sklearn"),
+        budget=60,
+    ),
+    "full": Preset(
+        [
+            *_one_axis_at_a_time(
+                _FULL_BASE, n_test=(1, 10, 100, 1000), n_train=(20, 200, 20000), dims=(3, 12, 200, 784)
+            ),
+            # The corners, which show how the axes interact.
+            *(
+                Shape(m, n, d)
+                for m, n, d in [(10, 200, 48), (10, 20000, 48), (1000, 200, 48), (1000, 2000, 3)]
+            ),
+            *(
+                Shape(m, n, d)
+                for m, n, d in [(10, 2000, 3), (10, 2000, 784), (100, 200, 784), (100, 20000, 3)]
+            ),
+            _FULL_BASE._replace(data=("offset",)),
+            Shape(100, None, None, data=("digits",)),
+        ],
+        (*LADDER, "scipy", "sklearn", "kdtree"),
+        budget=780,
+        dtypes=DTYPES,
+        extras=EXTRAS,
+    ),
+    "peers": Preset(
+        [
+            *_peer_shapes("search", (100, 1000, 8), (1, 50000, 128), (2000, 20000, 3), (2000, 20000, 16)),
+            *_peer_shapes(
+                "search", (2000, 20000, 128), (2000, 100000, 32), (1000, 20000, 784), (500, 5000, 3072)
+            ),
+            *_peer_shapes("search", (2000, 20000, 64), ks=(1, 100)),
+            *_peer_shapes("pairwise", (10, 100, 8), (1, 50000, 128), (2000, 5000, 3), (2000, 5000, 16)),
+            *_peer_shapes("pairwise", (2000, 5000, 128), (500, 5000, 784), (500, 5000, 3072)),
+        ],
+        ("no_loop", "auto", "scipy", "sklearn", "kdtree", "faiss", "sklearnex", "torch"),
+        budget=1500,
+        dtypes=DTYPES,
+        extras=("product",),
+    ),
+    "cs231n": Preset(
+        [Shape(500, 5000, 3072)], (*LADDER, "scipy", "sklearn"), budget=900, dtypes=("float64",)
+    ),
+}

@@ -1,0 +1,151 @@
+"""A worker process as its parent sees it: requests with a time limit, and nothing left running."""
+
+import json
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import cloudpickle
+
+from knnbench.data.synthetic import Inputs
+from knnbench.kernels.table import Kernel
+from knnbench.measure.case import Case
+
+# Imports, and compiling our own kernels, may take this long on a slow machine.
+STARTING_LIMIT = 180.0
+
+_THREAD_VARIABLES = (
+    "MKL_NUM_THREADS",
+    "NUMBA_NUM_THREADS",
+    "OMP_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "VECLIB_MAXIMUM_THREADS",
+)
+# Idle OpenBLAS threads spin for 2^24 cycles, not 2^28: still awake from call to call, but soon out of the way.
+_SPIN = {"OPENBLAS_THREAD_TIMEOUT": "24"}
+_BOOT = (
+    "import json, sys; sys.path[:] = json.loads(sys.argv[1]); "
+    "from knnbench.measure.worker import serve; serve(int(sys.argv[2]))"
+)
+
+
+class CaseError(Exception):
+    """A request that gave no result, with the status that its case gets for that."""
+
+    def __init__(self, status: str, reason: str, hung: bool = False) -> None:
+        # Reasons are stored and shared, so they are one line and give no home folder away.
+        reason = " ".join(reason.replace(os.path.join(Path.home(), ""), "~" + os.sep).split())
+        super().__init__(reason[:300])
+        self.status, self.reason, self.hung = status, reason[:300], hung
+
+
+class Worker:
+    """Starts on first use, and again after a crash or a hang."""
+
+    def __init__(self, kernel: Kernel, threads: int | None, environment: Mapping[str, str] = {}) -> None:
+        self.kernel = kernel
+        pinned = dict.fromkeys(_THREAD_VARIABLES, str(threads)) if threads else {}
+        self._environment = _SPIN | dict(os.environ) | pinned | dict(environment)
+        self._process: subprocess.Popen[bytes] | None = None
+        self.import_seconds, self.source_code = 0.0, ""
+        self.warmed: set[tuple[str, str, str]] = set()  # the (op, metric, dtype) that this process has run
+
+    @property
+    def pid(self) -> int:
+        assert self._process
+        return self._process.pid
+
+    def start(self) -> None:
+        if self._process:
+            return
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-c", _BOOT, json.dumps(list(map(str, sys.path))), str(os.getpid())],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            env=self._environment,
+            start_new_session=True,  # Ctrl-C is the parent's to handle
+        )
+        try:
+            self._load()
+        except CaseError:
+            self.close()
+            raise
+
+    def _load(self) -> None:
+        source = self.kernel.source if self.kernel.role == "user" else self.kernel.name
+        sent = source if isinstance(source, str) else cloudpickle.dumps(source)
+        self.import_seconds, self.source_code = self.ask("load", sent)
+
+    def ask(self, request: str, *arguments: Any, limit: float = STARTING_LIMIT) -> Any:
+        self.start()
+        process = self._process
+        assert process and process.stdin and process.stdout
+        expired = threading.Event()
+
+        def expire() -> None:
+            expired.set()
+            _kill(process)
+
+        alarm = threading.Timer(limit, expire)
+        alarm.daemon = True
+        alarm.start()
+        try:
+            pickle.dump((request, arguments, limit), process.stdin, protocol=5)
+            process.stdin.flush()
+            status, value = pickle.load(process.stdout)
+        except (EOFError, OSError, pickle.UnpicklingError):
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(2)
+            code = process.returncode
+            self.close()
+            if expired.is_set() and code in (-9, 1, None):
+                raise CaseError("failed", f"hung: no answer in {limit:.0f} s", hung=True) from None
+            cause = signal.strsignal(-code) if code and code < 0 else f"exit status {code}"
+            raise CaseError("failed", f"crashed: {cause}") from None
+        finally:
+            alarm.cancel()
+        if status != "ok":
+            raise CaseError(status, value)
+        return value
+
+    @contextmanager
+    def holding(self, case: Case, inputs: Inputs) -> Iterator[None]:
+        """The worker has the case ready within this block, and is idle after it."""
+        self.ask("begin", asdict(case), inputs)
+        try:
+            yield
+        except CaseError:
+            if self._process:
+                self.ask("end")
+            raise
+        self.ask("end")
+
+    def close(self) -> None:
+        process, self._process, self.warmed = self._process, None, set()
+        if process:
+            _kill(process)
+            with suppress(OSError), process:  # closes the pipes and waits
+                pass
+
+    def __enter__(self) -> "Worker":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def _kill(process: subprocess.Popen[bytes]) -> None:
+    with suppress(ProcessLookupError, PermissionError):
+        if hasattr(os, "killpg"):
+            os.killpg(process.pid, signal.SIGKILL)  # with whatever the kernel started
+        else:
+            process.kill()

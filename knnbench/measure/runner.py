@@ -1,0 +1,144 @@
+"""Starting a run, or resuming one."""
+
+import hashlib
+import inspect
+from contextlib import suppress
+from datetime import UTC, datetime
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from knnbench.kernels.table import Kernel
+from knnbench.measure import environment
+from knnbench.measure.extras import measure_extras, reserved_seconds
+from knnbench.measure.folder import RunFolder
+from knnbench.measure.plan import Options, Plan, listed, make_plan
+from knnbench.measure.process import CaseError, Worker
+from knnbench.measure.run import Result, Run, read_run
+from knnbench.measure.sweep import Progress, Sweep
+
+_MACHINE = ("cpu", "cores", "system", "python", "libraries", "variables")
+
+
+class Runner:
+    def __init__(self, plan: Plan, run: Run, folder: RunFolder) -> None:
+        self.plan, self.run, self.folder = plan, run, folder
+
+    @classmethod
+    def new(cls, options: Options, out: Path | None) -> "Runner":
+        plan = make_plan(options)
+        require_importable(plan.kernels)
+        kernels = {
+            name: {
+                "role": kernel.role,
+                "exact": kernel.exact,
+                "strategy": kernel.strategy,
+                "source": _source(kernel),
+            }
+            for name, kernel in plan.kernels.items()
+        }
+        started = datetime.now(UTC).isoformat(timespec="seconds")
+        results = list(map(Result, plan.cases))
+        run = Run(results, environment.describe(), started, kernels, options.preset, plan.baseline)
+        notes = {
+            "options": _as_text(options),
+            "cwd": str(Path.cwd()),
+            "code": _code_digest(plan),
+            "data": _data_digest(plan),
+        }
+        return cls(plan, run, RunFolder.claim(out, notes))
+
+    @classmethod
+    def resumed(cls, path: Path) -> "Runner":
+        folder = RunFolder(path)
+        notes, run = folder.notes(), read_run(path)
+        if notes["options"] is None:
+            raise ValueError("this run timed a function from a Python session, which cannot be found again")
+        try:
+            plan = make_plan(Options(**notes["options"]))
+            require_importable(plan.kernels)
+        except ValueError as error:
+            raise ValueError(f"cannot resume: {error} (the run was started in {notes['cwd']})") from None
+        now = environment.describe()
+        changed = [name for name in _MACHINE if now[name] != run.environment[name]]
+        changed += ["code"] * (notes["code"] != _code_digest(plan)) + ["data"] * (
+            notes["data"] != _data_digest(plan)
+        )
+        changed += ["threads"] * (not changed and plan.cases != [result.case for result in run.results])
+        if changed:
+            raise ValueError(f"cannot resume: the {' and '.join(changed)} changed since the run began")
+        folder.take_over()
+        return cls(plan, run, folder)
+
+    def measure(self, progress: Progress) -> None:
+        """Saves as it goes, and whatever is done when it is interrupted."""
+
+        def step(stage: str, share: float) -> None:
+            self.folder.save_if_due(self.run)
+            progress(stage, share)
+
+        try:
+            step("Starting", 0)
+            Sweep(self.plan, self.run, step, reserved_seconds(self.plan)).measure()
+            measure_extras(self.plan, self.run, step)
+            self.run.complete = True
+        finally:
+            self.folder.save(self.run)
+
+
+def require_importable(kernels: dict[str, Kernel]) -> None:
+    """A mistyped function is bad input, not a failed case. Its code still runs only in a worker."""
+    for kernel in kernels.values():
+        if kernel.role == "user":
+            try:
+                with Worker(kernel, None) as worker:
+                    worker.start()
+            except CaseError as error:
+                raise ValueError(f"kernel {kernel.name}: {error.reason}") from None
+
+
+def _source(kernel: Kernel) -> str:
+    """Only this process can read a notebook's function. Workers read the rest."""
+    with suppress(OSError, TypeError):
+        return inspect.getsource(kernel.source) if callable(kernel.source) else ""
+    return ""
+
+
+def _as_text(options: Options) -> dict[str, Any] | None:
+    if any(map(callable, [*listed(options.kernel), options.baseline])):
+        return None
+
+    def plain(value: Any) -> Any:
+        if value is None or isinstance(value, str | int | float):
+            return value
+        return (
+            str(value)
+            if isinstance(value, Path)
+            else [getattr(item, "__name__", str(item)) for item in listed(value)]
+        )
+
+    return {name: plain(value) for name, value in vars(options).items()}
+
+
+def _code_digest(plan: Plan) -> str:
+    paths = sorted(environment.PACKAGE.rglob("*.py"))
+    for kernel in plan.kernels.values():
+        if kernel.role == "user" and isinstance(kernel.source, str):
+            location = kernel.source.rpartition(":")[0]
+            top = location.partition(".")[0]
+            if location.endswith(".py"):
+                paths.append(Path(location))
+            elif Path(top).is_dir() or Path(f"{top}.py").is_file():
+                paths += sorted(Path(top).rglob("*.py")) or [Path(f"{top}.py")]
+            elif (spec := find_spec(top)) and spec.origin and spec.has_location:
+                paths.append(Path(spec.origin))
+    return environment.digest(paths)
+
+
+def _data_digest(plan: Plan) -> str:
+    """Of rows spread through each dataset, which is quick on a file of any size."""
+    hasher = hashlib.sha256()
+    for split in plan.splits.values():
+        for rows in (split.train.rows, split.test.rows):
+            hasher.update(rows[:: max(1, rows.size >> 22)].tobytes())
+    return hasher.hexdigest()

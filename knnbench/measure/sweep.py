@@ -1,0 +1,162 @@
+"""Checking and timing a plan's cases within its budget.
+
+First each case's time is predicted, and the dearest are skipped until the rest fit. Then come the rounds.
+In each, every kernel gets a fresh process, and the kernels take turns on each problem in a new order. A
+drift in the machine's speed so falls on all alike, and the spread between rounds gives the intervals.
+"""
+
+import random
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
+from itertools import groupby
+
+from knnbench.measure.environment import blas_libraries
+from knnbench.measure.plan import Plan
+from knnbench.measure.process import CaseError, Worker
+from knnbench.measure.run import NOT_REACHED, Result, Run
+from knnbench.measure.trial import Trials
+
+ROUNDS, FEWEST_ROUNDS = 5, 3
+# A call this long needs no call before it to warm the caches, and fewer rounds.
+_SLOW = 1.0
+_LEAST_EFFORT, _MOST_EFFORT = 0.004, 0.1  # seconds of timing for a case in a round
+
+Workers = dict[tuple[str, int | None], Worker]
+# Called after each step with the stage's name, and the share of it that is done.
+Progress = Callable[[str, float], None]
+
+
+@contextmanager
+def fresh_workers(plan: Plan, results: list[Result]) -> Iterator[Workers]:
+    keys = dict.fromkeys((result.case.kernel, result.case.threads) for result in results)
+
+    def start(worker: Worker) -> None:
+        with suppress(CaseError):  # its first case will meet this again, and report it
+            worker.start()
+
+    with ThreadPoolExecutor(4) as starters, ExitStack() as stack:
+        workers = {key: stack.enter_context(Worker(plan.kernels[key[0]], key[1])) for key in keys}
+        # Imports run side by side, and all are over before anything is timed.
+        list(starters.map(start, workers.values()))
+        yield workers
+
+
+class Sweep:
+    def __init__(self, plan: Plan, run: Run, progress: Progress, reserved: float = 0.0) -> None:
+        self.run, self.progress, self.trials = run, progress, Trials(plan)
+        self.deadline = time.monotonic() + plan.budget - reserved
+        self.expected: dict[int, float] = {}  # seconds per call, by id of result
+        self.rounds, self.effort = ROUNDS, _LEAST_EFFORT
+
+    def measure(self) -> None:
+        plan = self.trials.plan
+        todo = [
+            r for r in self.run.results if r.reason == NOT_REACHED or (r.timed and len(r.samples) < ROUNDS)
+        ]
+        started = time.monotonic()
+        with fresh_workers(plan, todo) as workers:
+            starting = time.monotonic() - started
+            self.trials.waited += starting
+            todo = self._admit(self._predict(todo, workers), starting)
+            self._round(0, todo, workers)
+            self._note_libraries(workers)
+        for number in range(1, self.rounds):
+            due = [r for r in todo if r.timed and len(r.samples) == number < self._rounds_for(r)]
+            if due and (self._left() > 0 or number == 1):
+                with fresh_workers(plan, due) as workers:
+                    self._round(number, due, workers)
+
+    def _left(self) -> float:
+        return self.deadline + self.trials.waited - time.monotonic()
+
+    def _rounds_for(self, result: Result) -> int:
+        return FEWEST_ROUNDS if self.expected[id(result)] > _SLOW else self.rounds
+
+    def _attempt(self, result: Result, step: Callable[..., None], *arguments: object) -> bool:
+        try:
+            step(*arguments)
+        except CaseError as error:
+            # Being skipped late takes nothing from what was measured already; a failure does.
+            if error.status != "skipped" or not result.timed:
+                result.status, result.reason, result.samples = error.status, error.reason, []
+            return False
+        return True
+
+    def _predict(self, todo: list[Result], workers: Workers) -> list[Result]:
+        def predict(result: Result) -> None:
+            case = result.case
+            self.trials.require_possible(case)
+            if self._left() < self.trials.plan.budget / 4:
+                raise CaseError("skipped", "over the budget: no time was left to try it")
+            self.expected[id(result)] = self.trials.predict(workers[case.kernel, case.threads], case)
+
+        kept = []
+        for done, result in enumerate(todo):
+            self.progress("Compiling and sizing up", done / len(todo))
+            if self._attempt(result, predict, result):
+                kept.append(result)
+        return kept
+
+    def _admit(self, todo: list[Result], starting: float) -> list[Result]:
+        """Keep the cheapest cases that fit, and spend what is then spare on longer timings."""
+        if 2 * starting * ROUNDS > self._left():
+            self.rounds = FEWEST_ROUNDS
+
+        def cost(result: Result) -> float:
+            seconds, rounds = self.expected[id(result)], self._rounds_for(result) - len(result.samples)
+            calls = 1.4 * seconds if seconds > _SLOW else seconds + max(seconds, _LEAST_EFFORT)
+            return max(0, rounds) * (calls + 0.003 + result.case.input_bytes / 5e8)
+
+        spare = max(self._left() - 1.5 * starting * (self.rounds - 1), self._left() / 2)
+        for result in sorted(todo, key=cost):
+            if cost(result) <= spare:
+                spare -= cost(result)
+            elif not result.timed:
+                result.reason = f"over the budget: predicted to take {self.expected[id(result)]:.2g} s a call"
+        kept = [result for result in todo if result.timed or result.reason == NOT_REACHED]
+        self.effort = min(_LEAST_EFFORT + 0.5 * spare / max(1, len(kept) * self.rounds), _MOST_EFFORT)
+        return kept
+
+    def _round(self, number: int, todo: list[Result], workers: Workers) -> None:
+        shuffler, done = random.Random(number), 0
+        for _, rivals in groupby(todo, lambda result: result.case.problem):
+            due = [result for result in rivals if len(result.samples) == number]
+            # Two rounds are the fewest that give an interval. Later ones stop at the deadline.
+            if number >= 2 and self._left() < 0:
+                return
+            for result in shuffler.sample(due, len(due)):
+                self.progress("Checking and timing", (number + done / len(todo)) / self.rounds)
+                self._attempt(result, self._time, result, workers[result.case.kernel, result.case.threads])
+                done += 1
+
+    def _time(self, result: Result, worker: Worker) -> None:
+        case, trials, expected = result.case, self.trials, self.expected[id(result)]
+        if not result.samples and expected > self._left():
+            raise CaseError("skipped", "over the budget: earlier cases took longer than predicted")
+        trials.warm_up(worker, case)
+        with worker.holding(case, trials.inputs(case)):
+            judgement, seconds, accuracy = trials.check(worker, case, expected)
+            if judgement.status == "wrong":
+                samples = []
+            elif result.samples and min(result.samples[0]) > _SLOW:
+                samples = [seconds]
+            else:
+                samples = trials.ask(worker, case, seconds + self.effort, "sample", self.effort, expected)
+        if judgement.status != "ok" or not result.samples:
+            result.status, result.reason, result.max_error, result.recall = judgement
+            result.accuracy = accuracy
+        result.samples = [*result.samples, samples] if samples else []
+        if samples:
+            self.expected[id(result)] = min(samples)
+
+    def _note_libraries(self, workers: Workers) -> None:
+        found = set(self.run.environment["blas"])
+        for worker in workers.values():
+            described = self.run.kernels[worker.kernel.name]
+            described["source"] = described["source"] or worker.source_code
+            if worker.warmed:
+                with suppress(CaseError):
+                    found.update(blas_libraries(worker.ask("thread_pools")))
+        self.run.environment["blas"] = sorted(found)

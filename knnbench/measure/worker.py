@@ -1,0 +1,136 @@
+"""The inside of a worker process: one kernel, and requests to run it.
+
+Requests and replies are pickles of plain values and arrays. A worker may swap this package for another
+revision of it, so all that it needs is imported up front, and none of our classes crosses the pipe.
+"""
+
+import faulthandler
+import inspect
+import os
+import pickle
+import threading
+import time
+import tracemalloc
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+import psutil
+from threadpoolctl import threadpool_info
+
+from knnbench.data.synthetic import Inputs
+from knnbench.kernels.contract import Array
+from knnbench.kernels.table import find
+from knnbench.kernels.user import BadResultError
+from knnbench.measure import stopwatch
+from knnbench.measure.case import Case, aligned
+from knnbench.measure.judge import fault_in
+
+
+class Session:
+    library: ModuleType | None = None
+    call: Callable[[], Any]
+
+    def load(self, source: str | bytes) -> tuple[float, str]:
+        """Import the kernel. Returns the seconds that took, and its source code."""
+        start = time.perf_counter()
+        self.kernel = find(pickle.loads(source) if isinstance(source, bytes) else source)
+        code = self.kernel.code
+        seconds = time.perf_counter() - start
+        try:
+            return seconds, inspect.getsource(getattr(code, "function", code))
+        except (OSError, TypeError):
+            return seconds, ""
+
+    def begin(self, case: dict[str, Any], inputs: Inputs) -> None:
+        self.case, self.originals = Case(**case), inputs
+        self.inputs = aligned(inputs[0]), aligned(inputs[1])
+        self.call = self.case.prepare(self.inputs, self.kernel, self.library)
+        self.background = stopwatch.background_seconds()
+
+    def end(self) -> None:
+        del self.call, self.inputs, self.originals
+        stopwatch.wait_until_idle(self.background)
+
+    def observe(self, rows: Array, all_indices: bool) -> tuple[float, Array, Array | None, Array | None]:
+        """One call: its seconds, the distances and indices at `rows`, and every index if wanted."""
+        start = time.perf_counter()
+        result = self.call()
+        seconds = time.perf_counter() - start
+        self._require_inputs_unchanged()
+        if fault := fault_in(result, self.case.n_test, self.case.n_train, self.case.k):
+            raise BadResultError(fault)
+        if self.case.k is None:
+            return seconds, result[rows], None, None
+        distances, indices = result
+        return seconds, distances[rows], indices[rows], indices if all_indices else None
+
+    def sample(self, effort: float, expected: float) -> list[float]:
+        samples = stopwatch.sample(self.call, effort, expected)
+        self._require_inputs_unchanged()
+        return samples
+
+    def time_block(self, loops: int) -> float:
+        return stopwatch.time_block(self.call, loops)
+
+    def traced_peak(self, seconds: float) -> int:
+        """The most bytes that Python saw allocated in a call. It repeats, so that the parent can watch too."""
+        deadline = time.monotonic() + seconds
+        tracemalloc.start()
+        try:
+            self.call()
+            peak = tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+        while time.monotonic() < deadline:
+            self.call()
+        return peak
+
+    def thread_pools(self) -> list[dict[str, Any]]:
+        return threadpool_info()
+
+    def _require_inputs_unchanged(self) -> None:
+        if not all(map(np.array_equal, self.inputs, self.originals)):
+            raise BadResultError("changed its input")
+
+
+def _exit_with_parent(parent: int) -> None:
+    try:
+        watched = psutil.Process(parent)
+        while watched.is_running() and watched.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(0.5)
+    finally:
+        os._exit(1)
+
+
+def serve(parent: int) -> None:
+    # The pipes move out of the way, so that a kernel may print or read.
+    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    threading.Thread(target=_exit_with_parent, args=(parent,), daemon=True).start()
+    stopwatch.settle_allocator()
+    session = Session()
+    while True:
+        try:
+            name, arguments, limit = pickle.load(requests)
+        except EOFError:
+            os._exit(0)
+        # This needs no GIL, so it ends even a hang in compiled code whose parent was killed.
+        faulthandler.dump_traceback_later(limit + 5, exit=True)
+        try:
+            reply = "ok", getattr(session, name)(*arguments)
+        except BadResultError as error:
+            reply = "wrong", str(error)
+        except Exception as error:
+            too_large = type(error).__name__ == "TooLargeError"
+            plain = too_large or (name == "load" and isinstance(error, ValueError))
+            reply = (
+                "skipped" if too_large else "failed",
+                str(error) if plain else f"{type(error).__name__}: {error}",
+            )
+        faulthandler.cancel_dump_traceback_later()
+        del arguments
+        pickle.dump(reply, replies, protocol=5)
+        replies.flush()
