@@ -1,0 +1,3 @@
+from knnbench.cli import main
+
+main()

@@ -1,0 +1,42 @@
+"""The `knnbench` command. Each subcommand imports what it needs when it runs, so that --help is quick."""
+
+import signal
+import sys
+from typing import NoReturn
+
+import typer
+
+from knnbench.cli import check, kernels, report, run
+
+app = typer.Typer(
+    help="Check, time and plot the distance kernels behind k-nearest-neighbours.",
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command()(run.run)
+app.command()(check.check)
+app.command()(report.report)
+app.command("list")(kernels.list_kernels)
+
+
+def main() -> NoReturn:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # save and clean up, as on Ctrl-C
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="replace")  # type: ignore[union-attr]
+    try:
+        sys.exit(app(sys.argv[1:] or ["--help"], "knnbench", standalone_mode=False))
+    except typer.TyperException as error:
+        _refuse(error.format_message())
+    except OSError as error:
+        _refuse(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+    except (ValueError, MemoryError) as error:
+        _refuse(str(error) or "out of memory")
+    except (KeyboardInterrupt, typer.Abort):
+        sys.exit(130)
+
+
+def _refuse(message: str) -> NoReturn:
+    print("knnbench:", *message.split(), file=sys.stderr)
+    sys.exit(2)

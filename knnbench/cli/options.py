@@ -1,0 +1,39 @@
+"""Options, which mean the same in every command that takes them."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+
+def _option(name: str, metavar: str, help: str) -> Any:
+    return typer.Option(name, metavar=metavar, help=help, show_default=False)
+
+
+# Takes commas, and may be given more than once.
+Many = list[str] | None
+Kernel = Annotated[
+    Many, _option("--kernel", "NAMES", "From `knnbench list`, or your own as file.py:function.")
+]
+Op = Annotated[Many, _option("--op", "NAMES", "pairwise, search or both.")]
+Metric = Annotated[Many, _option("--metric", "NAMES", "euclidean, cosine or both.")]
+Dtype = Annotated[Many, _option("--dtype", "NAMES", "float32, float64 or both.")]
+NTest = Annotated[
+    Many, _option("--n-test", "SIZES", "Test rows, m. Lists of sizes form a Cartesian product.")
+]
+NTrain = Annotated[Many, _option("--n-train", "SIZES", "Training rows, n.")]
+Dims = Annotated[Many, _option("--dims", "SIZES", "Dimensions, d.")]
+K = Annotated[Many, _option("--k", "SIZES", "Neighbours.")]
+Threads = Annotated[Many, _option("--threads", "COUNTS", "Threads for every kernel. Default: all cores.")]
+Preset = Annotated[str | None, _option("--preset", "NAME", "quick (the default), full, peers or cs231n.")]
+Data = Annotated[Many, _option("--data", "FILE", "Your vectors, or a set's name such as digits or clusters.")]
+Queries = Annotated[str | None, _option("--queries", "FILE", "Test rows for --data. Default: hold some out.")]
+Baseline = Annotated[
+    str | None, _option("--baseline", "NAME", "The kernel that speedups are measured against.")
+]
+Budget = Annotated[float | None, _option("--budget", "SECONDS", "Total time for measuring.")]
+Timeout = Annotated[float, _option("--timeout", "SECONDS", "When your function counts as hung. Default: 10.")]
+Measure = Annotated[Many, _option("--measure", "NAMES", "Also memory, compile or product; or none.")]
+Out = Annotated[
+    Path | None, _option("--out", "DIR", "A folder for the results. Default: a new one in results/.")
+]

@@ -1,0 +1,87 @@
+"""What a run shows, in a few plain sentences."""
+
+from collections import Counter
+
+from knnbench.analysis.summary import Summary, grouped
+from knnbench.analysis.winners import mean_speedups, winners
+from knnbench.report import text
+
+_PLACES_NAMED = 2
+
+
+def agreement(summary: Summary) -> list[str]:
+    statuses = Counter(row.result.status for row in summary.rows)
+    checked = len(summary.rows) - statuses["skipped"]
+    if not checked:
+        return ["No case was measured."]
+    if all(row.result.max_error is None for row in summary.rows) and statuses["ok"] == checked:
+        return []  # another tool's timings, which the oracle never saw
+    if statuses["ok"] == checked:
+        return [
+            f"Every kernel gave the same answer as the oracle, within tolerance, on all {checked:,} cases checked."
+        ]
+    found = [f"{statuses['ok']:,} of the {checked:,} cases checked match the oracle within tolerance."]
+    phrases = {"wrong": "gave a wrong result", "failed": "failed", "inexact": "lost precision to rounding"}
+    for status, phrase in phrases.items():
+        for kernel, rows in grouped(
+            (r for r in summary.rows if r.result.status == status), lambda r: r.case.kernel
+        ).items():
+            worst = max(rows, key=lambda row: row.result.max_error or 0)
+            example = f"{text.problem(worst.case)}: {worst.result.reason}"
+            found.append(f"{kernel} {phrase} on {text.count(len(rows), 'case')} ({example}).")
+    return found
+
+
+def speedups(summary: Summary) -> list[str]:
+    found = []
+    for op in dict.fromkeys(row.case.op for row in summary.timed):
+        means = mean_speedups(summary, op)
+        ranked = sorted(
+            (kernel for kernel in means if kernel != summary.baseline), key=means.__getitem__, reverse=True
+        )
+        if ranked:
+            listed = ", ".join(f"{kernel} {text.times(means[kernel])}" for kernel in ranked)
+            found.append(f"Mean {op} speedup over {summary.baseline}: {listed}.")
+    return found
+
+
+def who_wins(summary: Summary) -> list[str]:
+    found = []
+    for op, problems in grouped(winners(summary).items(), lambda item: item[0].op).items():
+        for names, won in sorted(
+            grouped(problems, lambda item: tuple(sorted(item[1]))).items(), key=lambda g: -len(g[1])
+        ):
+            who = f"{names[0]} is fastest" if len(names) == 1 else f"{' and '.join(names)} tie for fastest"
+            places = "; ".join(
+                f"{text.shape(case)} {case.metric} {case.dtype}" for case, _ in won[:_PLACES_NAMED]
+            )
+            if len(won) == len(problems) > 1:
+                found.append(f"{who} on all {len(won)} {op} problems.")
+            elif len(won) > _PLACES_NAMED:
+                found.append(f"{who} on {len(won)} of {len(problems)} {op} problems, such as {places}.")
+            else:
+                found.append(f"{who} for {op} at {places}.")
+    return found
+
+
+def memory(summary: Summary) -> list[str]:
+    measured = [row for row in summary.timed if row.result.peak_bytes is not None]
+    if not measured:
+        return []
+    most = max(measured, key=lambda row: row.result.peak_bytes or 0)
+    rivals = [row for row in measured if row.case.problem == most.case.problem]
+    least = min(rivals, key=lambda row: row.result.peak_bytes or 0)
+    high, low = (text.size(row.result.peak_bytes or 0) for row in (most, least))
+    contrast = f", where {least.case.kernel} needs {low}" if least is not most else ""
+    return [f"{most.case.kernel} needs the most memory: {high} for {text.problem(most.case)}{contrast}."]
+
+
+def omissions(summary: Summary) -> list[str]:
+    skipped = (row for row in summary.rows if row.result.status == "skipped")
+    found = []
+    for (kernel, _), rows in grouped(skipped, lambda row: (row.case.kernel, row.result.reason[:11])).items():
+        where = f"{text.problem(rows[0].case)}: " if any(map(str.isdigit, rows[0].result.reason[:-2])) else ""
+        found.append(
+            f"{kernel} was skipped on {text.count(len(rows), 'case')} ({where}{rows[0].result.reason})."
+        )
+    return found

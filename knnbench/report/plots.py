@@ -1,0 +1,149 @@
+"""The plots of a run."""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from knnbench.analysis.intervals import UNKNOWN, Estimate
+from knnbench.analysis.summary import AXES, Row, Series, Summary, grouped
+from knnbench.analysis.winners import mean_speedups
+from knnbench.report import text
+from knnbench.report.canvas import Plot, legend, log_axis, looks, panels
+from knnbench.report.winner_map import winner_map
+
+MOST_PANELS = 8
+_NO_ERROR = 1e-17  # where an error of zero stands on a log axis
+
+
+class _Quantity(NamedTuple):
+    name: str
+    title: str
+    of: Callable[[Row], Estimate]
+    label: Callable[[float], str]
+
+
+def _peak(row: Row) -> Estimate:
+    return UNKNOWN._replace(value=row.result.peak_bytes or math.nan)
+
+
+def run_plots(summary: Summary) -> list[Plot]:
+    quantities = [
+        _Quantity("speedup", f"Speedup over {summary.baseline}", lambda row: row.speedup, text.times),
+        _Quantity("time", "Time per call", lambda row: row.seconds, text.duration),
+        _Quantity("memory", "Peak memory of a call", _peak, text.size),
+    ]
+    sweeps = [found[:MOST_PANELS] for axis in AXES if (found := summary.series(axis))]
+    plots = [_overview(summary)]
+    plots += [_sweep(summary, quantity, series) for quantity in quantities for series in sweeps]
+    plots += [winner_map(summary), _errors(summary)]
+    return [plot for plot in plots if plot]
+
+
+def _overview(summary: Summary) -> Plot | None:
+    means = {
+        op: found
+        for op in dict.fromkeys(r.case.op for r in summary.timed)
+        if (found := mean_speedups(summary, op))
+    }
+    if not means:
+        return None
+    look, title = looks(summary.kernels), f"Speedup over {summary.baseline}"
+    with panels("speedup", title, len(means), 0.8 + 0.3 * len(summary.kernels)) as (plot, grid):
+        for axes, (op, by_kernel) in zip(grid, means.items(), strict=True):
+            rows = grouped(
+                (r for r in summary.timed if r.case.op == op and r.speedup.value > 0), lambda r: r.case.kernel
+            )
+            kernels = [kernel for kernel in summary.kernels if kernel in by_kernel]
+            several = any(len(own) > 1 for own in rows.values())
+            for place, kernel in enumerate(kernels):
+                colour, values = look[kernel]["color"], [row.speedup.value for row in rows[kernel]]
+                if several:
+                    axes.plot(values, [place] * len(values), "|", color=colour, alpha=0.5, markersize=9)
+                else:
+                    axes.plot(rows[kernel][0].speedup[1:], [place] * 2, color=colour, alpha=0.4, linewidth=5)
+                axes.plot(by_kernel[kernel], place, "o", color=colour, markersize=9, markeredgecolor="white")
+                axes.text(
+                    1.02,
+                    place,
+                    text.times(by_kernel[kernel]),
+                    transform=axes.get_yaxis_transform(),
+                    va="center",
+                )
+            axes.set_yticks(range(len(kernels)), map(text.printable, kernels))
+            axes.set_ylim(len(kernels) - 0.5, -0.5)
+            axes.axvline(1, color="#888888", linewidth=0.8, zorder=0)
+            log_axis(axes, "x", text.times)
+            axes.set_title(op)
+            axes.set_xlabel(
+                "geometric mean (dot) and each problem (tick)" if several else "with its 95% interval"
+            )
+    return plot
+
+
+def _sweep(summary: Summary, quantity: _Quantity, sweeps: list[Series]) -> Plot | None:
+    def known(rows: list[Row]) -> list[Row]:
+        return [row for row in rows if quantity.of(row).value > 0]
+
+    sweeps = [series for series in sweeps if any(map(known, series.by_kernel.values()))]
+    if not sweeps:
+        return None
+    axis, look = sweeps[0].axis, looks(summary.kernels)
+    handles: dict[str, Any] = {}
+    title = f"{quantity.title}, by {text.AXIS_NAMES[axis]}"
+    several_threads = len({series.fixed.threads for series in sweeps}) > 1
+    with panels(f"{quantity.name}_{axis}", title, len(sweeps)) as (plot, grid):
+        for axes, series in zip(grid, sweeps, strict=True):
+            every_size = []
+            for kernel, rows in series.by_kernel.items():
+                if rows := known(rows):
+                    sizes, (values, lows, highs) = (
+                        series.sizes(rows),
+                        zip(*map(quantity.of, rows), strict=True),
+                    )
+                    (handles[kernel],) = axes.plot(sizes, values, **look[kernel])
+                    axes.fill_between(
+                        sizes, lows, highs, color=look[kernel]["color"], alpha=0.18, linewidth=0
+                    )
+                    every_size += sizes
+            log_axis(axes, "x", lambda size: f"{size:,.0f}", every_size)
+            log_axis(axes, "y", quantity.label)
+            axes.set_title(text.setting(series.fixed, several_threads))
+            axes.set_xlabel(text.printable(f"{text.AXIS_NAMES[axis]}, at {text.shape(series.fixed)}"))
+        legend(plot, {kernel: handles[kernel] for kernel in summary.kernels if kernel in handles})
+    return plot
+
+
+def _errors(summary: Summary) -> Plot | None:
+    """Error against time, on the largest problem of each kind that the most kernels ran."""
+    checked = grouped(
+        (row for row in summary.timed if row.result.max_error is not None), lambda row: row.case.problem
+    )
+    offset_shapes = {case.shape for case in checked if case.data == "offset"}
+    kinds = grouped(checked, lambda case: (case.metric != "euclidean", case.dtype, case.op, case.data))
+    chosen = [
+        max(cases, key=lambda case: (case.shape in offset_shapes, len(checked[case]), math.prod(case.shape)))
+        for (*_, data), cases in sorted(kinds.items())
+        if not offset_shapes or data in ("gaussian", "offset")
+    ]
+    chosen = [case for case in chosen if case.metric == chosen[0].metric][:MOST_PANELS]
+    if not chosen:
+        return None
+    look = looks(summary.kernels)
+    handles: dict[str, Any] = {}
+    with panels("error", "Largest error against time", len(chosen)) as (plot, grid):
+        for axes, case in zip(grid, chosen, strict=True):
+            for row in checked[case]:
+                style = look[row.case.kernel] | {"linestyle": "", "markersize": 8}
+                (handles[row.case.kernel],) = axes.plot(
+                    row.seconds.value, row.result.max_error or _NO_ERROR, **style
+                )
+            log_axis(axes, "x", text.duration)
+            log_axis(
+                axes,
+                "y",
+                lambda error: "0" if math.isclose(error, _NO_ERROR) else f"{error:.1e}".replace(".0e", "e"),
+            )
+            axes.set_title(text.setting(case))
+            axes.set_xlabel(text.printable(f"time per call, at {text.shape(case)}"))
+        legend(plot, {kernel: handles[kernel] for kernel in summary.kernels if kernel in handles})
+    return plot

@@ -1,0 +1,225 @@
+"""The tables that the terminal and the page share."""
+
+import math
+from statistics import geometric_mean
+
+from knnbench.analysis.cost import Shape
+from knnbench.analysis.intervals import Estimate
+from knnbench.analysis.scaling import Law
+from knnbench.analysis.summary import SIZE_AXES, Row, Summary, grouped, setting
+from knnbench.analysis.winners import Crossover, Lead
+from knnbench.report import text
+from knnbench.report.text import Table
+
+_WORST_SHOWN = 4
+
+
+def speedup_tables(summary: Summary) -> list[Table]:
+    """For a single shape, a line per kernel. For several, a line per shape."""
+    groups = grouped(summary.problems, lambda case: (case.op, case.metric, case.dtype, case.k, case.threads))
+    tables = []
+    for problems in groups.values():
+        title = f"{text.setting(problems[0], threads=True)}: speedup over {summary.baseline}"
+        if len(problems) == 1:
+            tables.append(_by_kernel(f"{text.shape(problems[0])}, {title}", summary.problems[problems[0]]))
+            continue
+        others = [kernel for kernel in summary.kernels if kernel != summary.baseline]
+        lines = []
+        for problem in sorted(problems, key=lambda case: (case.data != "gaussian", case.data, case.shape)):
+            rows = {row.case.kernel: row for row in summary.problems[problem]}
+            base = _cell(rows.get(summary.baseline), as_time=True)
+            lines.append([text.shape(problem), base, *(_cell(rows.get(kernel)) for kernel in others)])
+        tables.append(Table(title, ["m×n×d", summary.baseline, *others], lines))
+    return tables
+
+
+def _cell(row: Row | None, as_time: bool = False) -> str:
+    if row is None or not row.result.timed:
+        return row.result.status if row else ""
+    mark = "~" * (row.result.status == "inexact")
+    if as_time or math.isnan(row.speedup.value):
+        return mark + text.duration(row.seconds.value).replace(" ", "") + text.margin(row.seconds)
+    return mark + text.number(row.speedup.value).replace(",", "") + (text.margin(row.speedup) or "×")
+
+
+def _by_kernel(title: str, rows: list[Row]) -> Table:
+    def line(row: Row) -> list[str]:
+        result = row.result
+        time = f"{text.duration(row.seconds.value)} {text.margin(row.seconds):>5}" if result.timed else ""
+        speedup = (
+            ""
+            if math.isnan(row.speedup.value)
+            else f"{text.times(row.speedup.value)} {text.margin(row.speedup):>5}"
+        )
+        error = "" if result.max_error is None else f"{result.max_error:.0e}"
+        memory = "" if result.peak_bytes is None else text.size(result.peak_bytes)
+        return [row.case.kernel, result.status, time, speedup, error, text.percent(result.accuracy), memory]
+
+    header = ["kernel", "status", "time", "speedup", "max error", "accuracy", "memory"]
+    return Table(title, header, list(map(line, rows)), labels=2)
+
+
+def accuracy_table(summary: Summary) -> Table:
+    """For labelled data that shares its table with other shapes."""
+    voted = grouped(
+        (row for row in summary.timed if row.result.accuracy is not None), lambda row: row.case.problem
+    )
+    lines = []
+    for problem, rows in voted.items():
+        accuracies = {row.case.kernel: row.result.accuracy for row in rows}
+        lines.append(
+            [text.problem(problem), *(text.percent(accuracies.get(kernel)) for kernel in summary.kernels)]
+        )
+    return Table("Accuracy of a majority vote among the neighbours", ["problem", *summary.kernels], lines)
+
+
+def lead_tables(leads: list[Lead]) -> list[Table]:
+    if not leads:
+        return []
+    means, worst = [], []
+    for op, found in grouped(leads, lambda lead: lead.ours.case.op).items():
+        by_dtype = grouped(found, lambda lead: lead.ours.case.dtype)
+        for dtype, some in [("both", found)] * (len(by_dtype) > 1) + list(by_dtype.items()):
+            ratios = [lead.ratio for lead in some]
+            means.append(
+                [
+                    op,
+                    dtype,
+                    str(len(ratios)),
+                    *map(text.times, (geometric_mean(ratios), min(ratios), max(ratios))),
+                ]
+            )
+        for lead in sorted(found, key=lambda lead: lead.ratio)[:_WORST_SHOWN]:
+            case, times = lead.ours.case, (text.duration(row.seconds.value) for row in lead)
+            worst.append(
+                [text.setting(case), text.shape(case), lead.peer.case.kernel, *times, text.times(lead.ratio)]
+            )
+    title = f"{leads[0].ours.case.kernel} against the fastest brute-force peer on each problem"
+    return [
+        Table(title, ["operation", "dtype", "problems", "geometric mean", "worst", "best"], means, labels=2),
+        Table("Its worst problems", ["problem", "m×n×d", "peer", "ours", "theirs", "ratio"], worst, labels=3),
+    ]
+
+
+def _exponent(estimate: Estimate) -> str:
+    return f"{estimate.value:.2f}" + (
+        "" if math.isnan(estimate.high) else f" ± {estimate.high - estimate.value:.2f}"
+    )
+
+
+def scaling_tables(laws: list[Law]) -> list[Table]:
+    tables = []
+    for group in grouped(laws, lambda law: setting(law.case)).values():
+        lines = [
+            [
+                law.case.kernel,
+                *(
+                    _exponent(law.exponents[axis].estimate) if axis in law.exponents else ""
+                    for axis in SIZE_AXES
+                ),
+                f"poor for {', '.join(law.poor_fits)}" if law.poor_fits else "good",
+            ]
+            for law in group
+        ]
+        case = group[0].case
+        title = f"{text.setting(case, threads=True)}, {text.shape(case)}"
+        tables.append(Table(title, ["kernel", "in m", "in n", "in d", "fit"], lines))
+    return tables
+
+
+def prediction_tables(laws: list[Law], shape: Shape) -> list[Table]:
+    def line(law: Law) -> list[str]:
+        if reason := law.cannot_predict(shape):
+            return [law.case.kernel, "", "", reason]
+        memory = f"≈ {text.size(law.memory.predict(shape))}" if law.memory else "not measured"
+        reach = max(wanted / largest for wanted, largest in zip(shape, law.largest, strict=True))
+        notes = ["poor fit"] * ("cost model" in law.poor_fits) + [f"{reach:,.0f}× beyond the sweep"] * (
+            reach > 2
+        )
+        return [law.case.kernel, f"≈ {text.duration(law.time.predict(shape))}", memory, ", ".join(notes)]
+
+    return [
+        Table(
+            f"Predicted, not measured: {'×'.join(map(str, shape))}, {text.setting(group[0].case, threads=True)}, "
+            f"{group[0].case.data}",
+            ["kernel", "predicted time", "predicted memory", "note"],
+            list(map(line, group)),
+        )
+        for group in grouped(laws, lambda law: setting(law.case)).values()
+    ]
+
+
+def crossover_table(found: list[Crossover]) -> Table:
+    lines = [
+        [
+            c.rising,
+            c.falling,
+            text.problem(c.fixed),
+            f"{float(f'{c.size:.2g}'):,.0f} {text.AXIS_NAMES[c.axis]}",
+        ]
+        for c in found
+    ]
+    return Table("Crossovers", ["kernel", "overtakes", "problem", "at about"], lines, labels=3)
+
+
+def first_call_table(summary: Summary) -> Table:
+    """What compiling costs, and how many calls repay it on the largest problem shared with no_loop."""
+    lines = []
+    for first in summary.run.first_calls:
+        pairs = [
+            (rows[first["kernel"]], rows["no_loop"])
+            for problem, listed in summary.problems.items()
+            if (problem.op, problem.dtype) == (first["op"], first["dtype"])
+            and {first["kernel"], "no_loop"}
+            <= (rows := {r.case.kernel: r for r in listed if r.result.timed}).keys()
+        ]
+        repaid = ["", "", ""]
+        if pairs and first["kernel"] != "no_loop":
+            ours, theirs = max(pairs, key=lambda pair: math.prod(pair[0].case.shape))
+            saved = theirs.seconds.value - ours.seconds.value
+            calls = [
+                f"{math.ceil(first[start] / saved):,}" if saved > 0 else "never"
+                for start in ("cold", "cached")
+            ]
+            repaid = [*calls, f"{text.shape(ours.case)} {ours.case.metric}"]
+        lines.append(
+            [
+                first["kernel"],
+                first["op"],
+                text.duration(first["cold"]),
+                text.duration(first["cached"]),
+                *repaid,
+            ]
+        )
+    header = ["kernel", "operation", "nothing cached", "later process", "calls to repay", "then", "on"]
+    return Table(
+        "The import and first call, and the calls that repay them against no_loop", header, lines, labels=2
+    )
+
+
+def efficiency_table(summary: Summary) -> Table:
+    lines = []
+    for product in summary.run.products:
+        rows = [
+            row
+            for row in summary.timed
+            if (row.case.dtype, row.case.threads) == (product["dtype"], product["threads"])
+        ]
+        label = f"{product['dtype']}, {text.count(product['threads'], 'thread')}"
+        lines.append(["matrix product", label, "", text.number(product["gflops"]), "100%"])
+        for (kernel, op), own in grouped(rows, lambda row: (row.case.kernel, row.case.op)).items():
+            best = max(row.gflops for row in own)
+            lines.append([kernel, label, op, text.number(best), f"{best / product['gflops']:.1%}"])
+    title = "Best speed, at 2·m·n·d operations a call, beside this machine's bare matrix product"
+    return Table(title, ["kernel", "setting", "operation", "GFLOP/s", "share"], lines, labels=3)
+
+
+def recall_table(summary: Summary) -> Table:
+    searches = [row for row in summary.timed if row.result.recall is not None]
+    lines = []
+    for (data, dtype), rows in grouped(searches, lambda row: (row.case.data, row.case.dtype)).items():
+        by_kernel = grouped(rows, lambda row: row.case.kernel)
+        lowest = {kernel: min(row.result.recall or 0 for row in own) for kernel, own in by_kernel.items()}
+        lines.append([f"{data}, {dtype}", *(text.percent(lowest.get(kernel)) for kernel in summary.kernels)])
+    title = "Share of the neighbours found that are right, ties allowed: the lowest over the problems"
+    return Table(title, ["data", *summary.kernels], lines)

@@ -1,0 +1,58 @@
+"""What the commands print."""
+
+from knnbench.analysis.summary import Summary, grouped
+from knnbench.analysis.winners import leads
+from knnbench.measure.run import Result
+from knnbench.report import findings, tables, text
+from knnbench.report.text import Table
+
+_KEY = "Cells are speedups, with 95% intervals; the baseline's are times. ~ marks a result that is inexact."
+_BY_SEVERITY = ("skipped", "ok", "inexact", "wrong", "failed")
+
+
+def run_text(summary: Summary) -> str:
+    shown = tables.speedup_tables(summary)
+    by_shape = any(table.header[0] != "kernel" for table in shown)
+    blocks = [*map(str, shown), *[_KEY] * by_shape]
+    extra = [tables.accuracy_table(summary)] * by_shape + [tables.first_call_table(summary)]
+    extra += [tables.efficiency_table(summary)]
+    extra += tables.lead_tables(leads(summary)) if summary.run.preset == "peers" else []
+    blocks += [str(table) for table in extra if table.rows]
+    sections = {
+        "Agreement": findings.agreement(summary) + findings.omissions(summary),
+        "Who wins where": findings.speedups(summary) + findings.who_wins(summary),
+    }
+    blocks += [bullets(title, lines) for title, lines in sections.items() if lines]
+    return "\n\n".join(blocks)
+
+
+def bullets(title: str, lines: list[str]) -> str:
+    return "\n".join([title, *(text.paragraph(line, "- ") for line in lines)])
+
+
+def check_text(results: list[Result], broken: list[Result]) -> str:
+    def worst(some: list[Result]) -> Result:
+        return max(some, key=lambda result: _BY_SEVERITY.index(result.status))
+
+    inputs = grouped(results, lambda result: (result.case.data, result.case.shape))
+    kernels = list(dict.fromkeys(result.case.kernel for result in results))
+    lines = [
+        [
+            data,
+            "×".join(map(str, shape)),
+            *(worst(own).status for own in grouped(some, lambda r: r.case.kernel).values()),
+        ]
+        for (data, shape), some in inputs.items()
+    ]
+    title = "Each kernel against the oracle: its worst status over the operations, metrics and dtypes"
+    table = Table(title, ["input", "m×n×d", *kernels], lines, labels=2)
+    if not broken:
+        return f"{table}\n\n" + text.paragraph(
+            "Passed: every kernel is right on ordinary inputs, and the exact ones are exact on all."
+        )
+    causes = grouped(broken, lambda result: (result.case.kernel, result.status))
+    faults = [
+        f"{kernel}: {status} on {text.count(len(some), 'case')} ({text.problem(some[0].case)}: {some[0].reason})"
+        for (kernel, status), some in causes.items()
+    ]
+    return f"{table}\n\n" + bullets("Failed:", faults)

@@ -1,0 +1,114 @@
+"""Numbers and cases in words, and tables that fit a terminal."""
+
+import math
+import textwrap
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from knnbench.analysis.intervals import Estimate
+from knnbench.measure.case import Case
+
+WIDTH = 100
+AXIS_NAMES = {
+    "n_test": "test rows (m)",
+    "n_train": "training rows (n)",
+    "dims": "dimensions (d)",
+    "k": "neighbours (k)",
+    "threads": "threads",
+}
+
+
+def number(value: float) -> str:
+    """Three significant digits, with no exponent."""
+    if not value or not math.isfinite(value):
+        return f"{value:g}"
+    rounded = float(f"{value:.3g}")
+    return f"{rounded:,.{max(0, 2 - math.floor(math.log10(abs(rounded))))}f}"
+
+
+def _with_unit(value: float, units: Sequence[tuple[float, str]]) -> str:
+    size, unit = next(((size, unit) for size, unit in units if value >= 0.9995 * size), units[-1])
+    return f"{number(value / size)} {unit}"
+
+
+def duration(seconds: float) -> str:
+    return _with_unit(seconds, [(1, "s"), (1e-3, "ms"), (1e-6, "µs")])
+
+
+def size(count: float) -> str:
+    return _with_unit(count, [(1e12, "TB"), (1e9, "GB"), (1e6, "MB"), (1e3, "kB")])
+
+
+def times(ratio: float) -> str:
+    return f"{number(ratio)}×"
+
+
+def margin(estimate: Estimate) -> str:
+    """The interval's reach above its value, or nothing where there is none."""
+    return "" if math.isnan(estimate.high) else f"±{min(estimate.high / estimate.value - 1, 9.99):.0%}"
+
+
+def percent(share: float | None) -> str:
+    return "" if share is None else f"{share:.1%}"
+
+
+def count(amount: int, noun: str) -> str:
+    return f"{amount:,} {noun}{'s' * (amount != 1)}"
+
+
+def shape(case: Case) -> str:
+    """With a letter for each size that varies."""
+    sizes = "×".join(str(size or letter) for size, letter in zip(case.shape, "mnd", strict=True))
+    return sizes + ("" if case.data == "gaussian" else f" {case.data}")
+
+
+def setting(case: Case, threads: bool = False) -> str:
+    parts = [case.op + (f" k={case.k}" if case.k else ""), case.metric, case.dtype]
+    return ", ".join(parts + [count(case.threads or 0, "thread")] * bool(threads and case.threads))
+
+
+def problem(case: Case) -> str:
+    return f"{setting(case)}, {shape(case)}"
+
+
+def printable(text: str) -> str:
+    """Users' text cannot move the cursor or start a new line."""
+    return "".join(character if character.isprintable() else "?" for character in text)
+
+
+def paragraph(text: str, indent: str = "") -> str:
+    return textwrap.fill(printable(text), WIDTH, initial_indent=indent, subsequent_indent=" " * len(indent))
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    header: list[str]
+    rows: list[list[str]]
+    labels: int = 1  # how many of the first columns name the row
+
+    def __str__(self) -> str:
+        """Columns that do not fit go on in a table below, under the same labels."""
+        cells = [[_shortened(printable(cell)) for cell in row] for row in (self.header, *self.rows)]
+        used = [c for c in range(len(self.header)) if c < self.labels or any(row[c] for row in cells[1:])]
+        widths = {c: max(len(row[c]) for row in cells) for c in used}
+        pages = [used[: self.labels]]
+        for column in used[self.labels :]:
+            if (
+                len(pages[-1]) > self.labels
+                and sum(widths[c] + 2 for c in pages[-1]) + widths[column] > WIDTH
+            ):
+                pages.append(used[: self.labels])
+            pages[-1].append(column)
+
+        def line(row: list[str], page: list[int]) -> str:
+            return "  ".join(
+                row[c].ljust(widths[c]) if c < self.labels else row[c].rjust(widths[c]) for c in page
+            )
+
+        blocks = ["\n".join(line(row, page).rstrip() for row in cells) for page in pages]
+        return paragraph(self.title) + "\n" + "\n\n".join(blocks)
+
+
+def _shortened(cell: str, most: int = 44) -> str:
+    return cell if len(cell) <= most else f"{cell[: most // 2]}…{cell[1 - most // 2 :]}"

@@ -1,0 +1,43 @@
+"""Running the suite from Python. The command is a thin layer over this."""
+
+from contextlib import suppress
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+from knnbench.kernels.contract import refuse_name
+from knnbench.measure.plan import Options
+from knnbench.measure.run import read_run
+from knnbench.measure.runner import Runner
+from knnbench.report.progress import progress_bar
+from knnbench.report.results import Results
+
+
+def run(
+    kernel: Any = None, *, out: str | Path | None = None, resume: str | Path | None = None, **options: Any
+) -> Results:
+    """Check, time and plot kernels. Takes the options of `knnbench run`; a kernel may be any callable.
+
+    An interrupted run is returned as far as it got.
+    """
+    known = [field.name for field in fields(Options)]
+    for name in options.keys() - known:
+        refuse_name("option", name, [*known, "out", "resume"])
+    chosen = Options(kernel, **options)
+    if resume is None:
+        runner = Runner.new(chosen, None if out is None else Path(out).expanduser())
+    elif out is not None or chosen != Options():
+        raise ValueError("--resume takes no other options: the run keeps those that it began with")
+    else:
+        runner = Runner.resumed(Path(resume).expanduser())
+    with suppress(KeyboardInterrupt), progress_bar() as progress:
+        runner.measure(progress)
+    results = Results(runner.run, runner.folder.path)
+    results.write(runner.folder.path)
+    return results
+
+
+def load(path: str | Path, *, baseline: str | None = None) -> Results:
+    """A stored run, from its folder or its run.json."""
+    path = Path(path).expanduser()
+    return Results(read_run(path), path if path.is_dir() else path.parent, baseline)
