@@ -6,12 +6,31 @@ from typing import TYPE_CHECKING, Any
 from knnbench.kernels.api import cosine_distance, euclidean_distance, pairwise, search
 
 if TYPE_CHECKING:
+    from knnbench.knn.choose_k import kfold_choose_k
+    from knnbench.knn.classifier import KNNClassifier
+    from knnbench.knn.voting import predict_weighted
     from knnbench.suite import load, run
 
-__all__ = ["cosine_distance", "euclidean_distance", "load", "pairwise", "run", "search"]
+__all__ = [
+    "KNNClassifier",
+    "cosine_distance",
+    "euclidean_distance",
+    "kfold_choose_k",
+    "load",
+    "pairwise",
+    "predict_weighted",
+    "run",
+    "search",
+]
 
 # These bring heavy libraries with them, so they are imported on first use.
-_LAZY = {"load": "suite", "run": "suite"}
+_LAZY = {
+    "KNNClassifier": "knn.classifier",
+    "kfold_choose_k": "knn.choose_k",
+    "predict_weighted": "knn.voting",
+    "load": "suite",
+    "run": "suite",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -1,5 +1,6 @@
 """Running the suite from Python. The command is a thin layer over this."""
 
+import sys
 from contextlib import suppress
 from dataclasses import fields
 from pathlib import Path
@@ -7,8 +8,9 @@ from typing import Any
 
 from knnbench.kernels.contract import refuse_name
 from knnbench.measure.plan import Options
-from knnbench.measure.run import read_run
 from knnbench.measure.runner import Runner
+from knnbench.measure.stored import read_run
+from knnbench.report import text
 from knnbench.report.progress import progress_bar
 from knnbench.report.results import Results
 
@@ -30,6 +32,8 @@ def run(
         raise ValueError("--resume takes no other options: the run keeps those that it began with")
     else:
         runner = Runner.resumed(Path(resume).expanduser())
+    for split in runner.plan.splits.values() if chosen.data else ():
+        print(*map(text.paragraph, split.train.describe()), sep="\n", file=sys.stderr)
     with suppress(KeyboardInterrupt), progress_bar() as progress:
         runner.measure(progress)
     results = Results(runner.run, runner.folder.path)

@@ -6,7 +6,7 @@ from typing import NoReturn
 
 import typer
 
-from knnbench.cli import check, kernels, report, run
+from knnbench.cli import check, choose_k, compare, kernels, report, run
 
 app = typer.Typer(
     help="Check, time and plot the distance kernels behind k-nearest-neighbours.",
@@ -17,7 +17,9 @@ app = typer.Typer(
 )
 app.command()(run.run)
 app.command()(check.check)
+app.command()(compare.compare)
 app.command()(report.report)
+app.command("choose-k")(choose_k.choose_k)
 app.command("list")(kernels.list_kernels)
 
 

@@ -12,6 +12,8 @@ def check(
     k: o.K = None,
     data: o.Data = None,
     queries: o.Queries = None,
+    label: o.Label = None,
+    header: o.Header = None,
     timeout: o.Timeout = 10.0,
 ) -> int:
     """Hold kernels to the oracle on ordinary and hard inputs; no timing."""

@@ -28,6 +28,18 @@ Threads = Annotated[Many, _option("--threads", "COUNTS", "Threads for every kern
 Preset = Annotated[str | None, _option("--preset", "NAME", "quick (the default), full, peers or cs231n.")]
 Data = Annotated[Many, _option("--data", "FILE", "Your vectors, or a set's name such as digits or clusters.")]
 Queries = Annotated[str | None, _option("--queries", "FILE", "Test rows for --data. Default: hold some out.")]
+Label = Annotated[
+    str | None,
+    _option("--label", "COLUMN", "The classes: a name, a number from 0, or none. Default: the last."),
+]
+Header = Annotated[
+    bool | None,
+    typer.Option(
+        "--header/--no-header",
+        help="Whether row one holds names. Default: if it has text.",
+        show_default=False,
+    ),
+]
 Baseline = Annotated[
     str | None, _option("--baseline", "NAME", "The kernel that speedups are measured against.")
 ]

@@ -9,7 +9,9 @@ from knnbench.cli import options as o
 
 
 def report(
-    path: Annotated[Path, typer.Argument(metavar="PATH", help="A run's folder or its run.json.")],
+    paths: Annotated[
+        list[Path], typer.Argument(metavar="PATH...", help="Results of knnbench, asv or pytest-benchmark.")
+    ],
     baseline: o.Baseline = None,
     predict: Annotated[
         str | None, typer.Option(metavar="MxNxD", help="Predict time and memory at a shape.")
@@ -17,23 +19,41 @@ def report(
     out: o.Out = None,
 ) -> None:
     """Tables and plots from stored results."""
-    from knnbench import suite
-    from knnbench.measure.folder import new_folder
-    from knnbench.report.tables import prediction_tables
+    from knnbench.analysis.history import by_machine, commit_name, machine_name
+    from knnbench.analysis.summary import Summary
+    from knnbench.analysis.winners import leads
+    from knnbench.measure.folder import new_folder, require_unused
+    from knnbench.measure.stored import read_all
+    from knnbench.report import tables, text
+    from knnbench.report.results import Results
 
-    results = suite.load(path, baseline=baseline)
-    if predict is not None:
-        shape = _shape(predict)
-        if not results.laws:
-            raise ValueError("nothing can be predicted: this run has no sweep along m, n or d")
-        print(*prediction_tables(results.laws, shape), sep="\n\n")
-        if out is None:
-            return
-    folder = new_folder(out, "report_")
-    results.write(folder)
-    if predict is None:
-        print(results)
-    print(f"\nReport: {folder / 'report.html'}", file=sys.stderr)
+    shape = None if predict is None else _shape(predict)
+    require_unused(out)
+    runs = [run for path in paths for run in read_all(path)]
+    latest = [
+        Results(history[-1], Path(), baseline, runs if not place else ())
+        for place, history in enumerate(by_machine(runs))
+    ]
+    if shape and not any(results.laws for results in latest):
+        raise ValueError("nothing can be predicted: there is no sweep along m, n or d")
+    folder = new_folder(out, "report_") if out or not shape else None
+    for place, results in enumerate(latest):
+        if len(runs) > 1:
+            run = results.summary.run
+            print(text.paragraph(f"== The latest run on {machine_name(run)}: {commit_name(run)}"), end="\n\n")
+        print(
+            *(tables.prediction_tables(results.laws, shape) if shape else [results]), sep="\n\n", end="\n\n"
+        )
+        if folder:
+            own = new_folder(folder / f"machine_{place + 1}") if place else folder
+            results.write(own)
+            print(f"Report: {own / 'report.html'}", file=sys.stderr)
+    if len(peers := [Summary(run) for run in runs if run.preset == "peers"]) > 1:
+        print(
+            f"== Over all {len(peers)} runs, with each peer at its best",
+            *tables.lead_tables(leads(*peers)),
+            sep="\n\n",
+        )
 
 
 def _shape(typed: str) -> tuple[int, int, int]:

@@ -21,6 +21,8 @@ def run(
     preset: o.Preset = None,
     data: o.Data = None,
     queries: o.Queries = None,
+    label: o.Label = None,
+    header: o.Header = None,
     baseline: o.Baseline = None,
     budget: o.Budget = None,
     timeout: o.Timeout = 10.0,

@@ -88,11 +88,13 @@ def result_dtype(*matrices: Array) -> np.dtype[Any]:
     return FLOAT32
 
 
-def as_k(k: Any, n_train: int, name: str = "k") -> int:
+def as_k(k: Any, n_train: int | None, name: str = "k") -> int:
     if isinstance(k, bool) or not hasattr(k, "__index__"):
         raise ValueError(f"{name} must be a whole number, not {k!r}")
-    if not 1 <= k <= n_train:
-        raise ValueError(f"{name} must be between 1 and the {n_train} training rows, not {k}")
+    if k < 1:
+        raise ValueError(f"{name} must be at least 1, not {k}")
+    if n_train is not None and k > n_train:
+        raise ValueError(f"{name} = {k} is more than the {n_train} training rows")
     return operator.index(k)
 
 

@@ -41,6 +41,9 @@ class Kernel:
             raise ValueError(f"kernel {self.name} {reason}")
         return import_module(f"knnbench.kernels.{self.source}")
 
+    def describe(self) -> dict[str, Any]:
+        return {"role": self.role, "exact": self.exact, "strategy": self.strategy, "source": ""}
+
     def unavailable(self) -> str | None:
         if self.needs and find_spec(self.needs) is None:
             return f"needs the {self.needs} module: install knnbench's `peers` extra"

@@ -18,6 +18,10 @@ class BadResultError(ValueError):
     """A kernel returned something that is no distance matrix."""
 
 
+class MissingError(ValueError):
+    """The named file, module or function does not exist, as opposed to being broken."""
+
+
 def short_name(spec: str) -> str:
     """The name that results show: no folders, so that they give no home path away."""
     location, _, attribute = spec.rpartition(":")
@@ -25,7 +29,7 @@ def short_name(spec: str) -> str:
 
 
 def load(source: str | Callable[..., Any]) -> SimpleNamespace:
-    function = _resolve(source) if isinstance(source, str) else source
+    module, function = _resolve(source) if isinstance(source, str) else (None, source)
 
     def pairwise(X_test: Array, X_train: Array, metric: str) -> Array:
         returned = function(X_test, X_train)
@@ -36,27 +40,31 @@ def load(source: str | Callable[..., Any]) -> SimpleNamespace:
             raise BadResultError(f"returned shape {distances.shape}, not {shape}")
         return distances
 
-    return SimpleNamespace(pairwise=pairwise, function=function)
+    return SimpleNamespace(pairwise=pairwise, function=function, module=module)
 
 
-def _resolve(spec: str) -> Callable[[Array, Array], Any]:
+def _resolve(spec: str) -> tuple[ModuleType, Callable[[Array, Array], Any]]:
     location, _, attribute = spec.rpartition(":")
     try:
         module = _import_file(Path(location).resolve()) if location.endswith(".py") else _import(location)
+    except MissingError:
+        raise
     except (Exception, SystemExit) as error:
+        if isinstance(error, ModuleNotFoundError) and f"{location}.".startswith(f"{error.name}."):
+            raise MissingError(f"there is no module {location}") from None
         raise ValueError(f"cannot import {location}: {type(error).__name__}: {error}") from error
     *owners, name = attribute.split(".")
     try:
         owner = reduce(getattr, owners, module)
         function = getattr(owner, name)
     except AttributeError:
-        raise ValueError(f"{location} has no {attribute!r}") from None
+        raise MissingError(f"{location} has no {attribute!r}") from None
     if isinstance(function, type):
         raise ValueError(f"{spec} is a class; name its method, as in {spec}.compute_distances")
     if not callable(function):
         raise ValueError(f"{spec} is not a function")
     if not isinstance(owner, type):
-        return function
+        return module, function
 
     @wraps(function)
     def call_method(X_test: Array, X_train: Array) -> Any:
@@ -64,7 +72,7 @@ def _resolve(spec: str) -> Callable[[Array, Array], Any]:
         model.X_train = X_train
         return getattr(model, name)(X_test)
 
-    return call_method
+    return module, call_method
 
 
 def _import(name: str) -> ModuleType:
@@ -75,7 +83,7 @@ def _import(name: str) -> ModuleType:
 @cache
 def _import_file(path: Path) -> ModuleType:
     if not path.is_file():
-        raise FileNotFoundError("no such file")
+        raise MissingError(f"there is no file {path}")
     _make_importable(path.parent)
     # A prefix, because the user's file may well be called numba.py or test.py.
     spec = spec_from_file_location(f"knnbench_user_{path.stem}", path)

@@ -40,6 +40,11 @@ class Case:
     def input_bytes(self) -> int:
         return (self.n_test + self.n_train) * self.dims * np.dtype(self.dtype).itemsize
 
+    @property
+    def slowest_plausible_seconds(self) -> float:
+        """About what two loops take, so that a large case that was never timed is not taken for a hang."""
+        return self.n_test * self.n_train * (self.dims + 1000) * 1e-9
+
     def __str__(self) -> str:
         shape = "×".join(map(str, self.shape)) + (f" k={self.k}" if self.k else "")
         return " ".join(filter(None, [self.kernel, self.op, self.metric, self.dtype, shape, self.data]))
@@ -63,7 +68,7 @@ class Case:
         """
         X_test, X_train = inputs or self.inputs()
         chosen = kernel or find(self.kernel)
-        if library or chosen.exact:
+        if chosen.exact or (library and chosen.role != "user"):
             k = () if self.k is None else (self.k,)
             return partial(
                 getattr(library or api, self.op), X_test, X_train, *k, metric=self.metric, kernel=chosen.name

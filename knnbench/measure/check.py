@@ -24,7 +24,7 @@ from knnbench.measure.trial import Trials
 
 # None is a whole number of tiles, vectors or blocks.
 _GAUSSIAN_SHAPES = ((1, 1, 1), (2, 67, 5), (13, 35, 131))
-_SHAPE = (29, 203, 19)
+HARD_SHAPE = (29, 203, 19)
 
 
 def check_plan(options: Options) -> Plan:
@@ -32,7 +32,7 @@ def check_plan(options: Options) -> Plan:
     require_importable(kernels)
     if any((options.data, options.queries, options.n_test, options.n_train, options.dims, options.k)):
         return make_plan(Options(**vars(options) | {"kernel": options.kernel or list(kernels)}))
-    inputs = [("gaussian", shape) for shape in _GAUSSIAN_SHAPES] + [(data, _SHAPE) for data in RECIPES]
+    inputs = [("gaussian", shape) for shape in _GAUSSIAN_SHAPES] + [(data, HARD_SHAPE) for data in RECIPES]
     ops, dtypes = names(options.op, "--op", OPS) or OPS, names(options.dtype, "--dtype", DTYPES) or DTYPES
     metrics = names(options.metric, "--metric", METRICS) or default_metrics(kernels)
     cases = [
@@ -51,11 +51,9 @@ def check(plan: Plan, progress: Progress) -> list[Result]:
             worker = workers[case.kernel, case.threads]
             try:
                 trials.require_possible(case)
-                # A generous guess at the slowest rung, so that a large case is not taken for a hang.
-                expected = case.n_test * case.n_train * (case.dims + 1000) * 1e-9
                 with worker.holding(case, trials.inputs(case)):
                     result.status, result.reason, result.max_error, result.recall = trials.check(
-                        worker, case, expected
+                        worker, case, case.slowest_plausible_seconds
                     )[0]
             except CaseError as error:
                 result.status, result.reason = error.status, error.reason

@@ -49,8 +49,9 @@ def bare_product(X_test: Array, X_train: Array) -> Array:
 
 
 def _product_speed(dtype: str, threads: int | None) -> dict[str, object]:
-    case = Case("pairwise", "euclidean", "product", dtype, *_PRODUCT_SHAPE)
-    with Worker(find(f"{__name__}:bare_product"), threads) as worker, worker.holding(case, case.inputs()):
+    kernel = find(f"{__name__}:bare_product")
+    case = Case("pairwise", "euclidean", kernel.name, dtype, *_PRODUCT_SHAPE)
+    with Worker(kernel, threads) as worker, worker.holding(case, case.inputs()):
         seconds = min(worker.ask("time_block", 1) for _ in range(8))
     m, n, d = case.shape
     return {"dtype": dtype, "threads": threads, "gflops": 2e-9 * m * n * d / seconds}

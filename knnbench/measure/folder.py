@@ -14,16 +14,20 @@ from knnbench.measure.run import Run, read_json, write_atomically
 
 # What is needed to resume. It holds the user's paths, so it is removed when the run is complete.
 _UNFINISHED = "unfinished.json"
-_OURS = ("run.json", "results.csv", "report.html", _UNFINISHED)
+_OURS = ("run.json", "results.csv", "report.html", "choose_k.csv", _UNFINISHED)
+
+
+def require_unused(out: Path | None) -> None:
+    if out and out.is_file():
+        raise ValueError(f"--out {out} is a file, not a folder")
+    if out and any((out / name).exists() for name in _OURS):
+        raise ValueError(f"{out} already holds a run; choose another --out")
 
 
 def new_folder(out: Path | None, prefix: str = "") -> Path:
     """`out` if it holds no results, or else a new folder under results/ that is named for the time."""
     if out is not None:
-        if out.is_file():
-            raise ValueError(f"--out {out} is a file, not a folder")
-        if any((out / name).exists() for name in _OURS):
-            raise ValueError(f"{out} already holds a run; choose another --out")
+        require_unused(out)
         out.mkdir(parents=True, exist_ok=True)
         return out
     stamp = prefix + datetime.now().strftime("%Y-%m-%d_%H%M%S")

@@ -54,6 +54,10 @@ class Truth:
             X_test.dtype.name,
         )
 
+    def judge_result(self, result: Any) -> Judgement:
+        """A whole result of `pairwise` or `search`."""
+        return self.judge(*(part[self.rows] for part in (result if isinstance(result, tuple) else [result])))
+
     def judge(self, distances: Array, indices: Array | None = None) -> Judgement:
         """`distances` and `indices` are the result's rows at `self.rows`."""
         # A function that answers float64 inputs in float32 has that much rounding, and no more.

@@ -6,6 +6,7 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
+from knnbench.data.layout import Reading
 from knnbench.data.load import load
 from knnbench.data.split import Split, split
 from knnbench.data.synthetic import RECIPES, Inputs, generate
@@ -35,6 +36,8 @@ class Options:
     preset: str | None = None
     data: Any = None
     queries: Any = None
+    label: str | int | None = None
+    header: bool | None = None
     baseline: Any = None
     budget: float | None = None
     timeout: float = 10.0
@@ -183,12 +186,19 @@ def _shapes(
     real = [source for source in sources if source not in RECIPES]
     if options.queries and len(real) != 1:
         raise ValueError("--queries goes with one file in --data")
-    queries = load(options.queries) if options.queries else None
+    reading = Reading(None if options.label is None else str(options.label), options.header)
+    if reading != Reading() and not real:
+        raise ValueError("--label and --header go with a file in --data")
     splits = {}
-    for dataset in map(load, real):
+    for source in real:
+        dataset = load(source, reading)
+        # Queries have labels only if they have a column more than the features.
+        queries = options.queries and load(
+            options.queries, replace(reading, n_features=dataset.rows.shape[1])
+        )
         if dataset.name in splits:
             raise ValueError(f"--data has two files named {dataset.name}")
-        splits[dataset.name] = split(dataset, queries, max(sizes["n_test"], default=None))
+        splits[dataset.name] = split(dataset, queries or None, max(sizes["n_test"], default=None))
 
     synthetic = tuple(source for source in sources if source in RECIPES)
     templates = [Shape(None, None, None, (DEFAULT_K,), data=tuple(splits))] if splits else []

@@ -83,7 +83,7 @@ class Worker:
     def _load(self) -> None:
         source = self.kernel.source if self.kernel.role == "user" else self.kernel.name
         sent = source if isinstance(source, str) else cloudpickle.dumps(source)
-        self.import_seconds, self.source_code = self.ask("load", sent)
+        self.import_seconds, self.source_code = self.ask("load", self.kernel.name, sent)
 
     def ask(self, request: str, *arguments: Any, limit: float = STARTING_LIMIT) -> Any:
         self.start()

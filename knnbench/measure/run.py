@@ -72,17 +72,6 @@ def read_json(path: Path) -> Any:
         raise ValueError(f"{path} is cut short, or is not JSON: {error}") from None
 
 
-def read_run(path: Path) -> Run:
-    path = path / "run.json" if path.is_dir() else path
-    stored = read_json(path)
-    try:
-        return Run.from_json(stored)
-    except ValueError as error:
-        raise ValueError(f"{path}: {error}") from None
-    except (KeyError, TypeError):
-        raise ValueError(f"{path} is not a knnbench run") from None
-
-
 def write_atomically(path: Path, text: str) -> None:
     """A reader, or a crash, finds the old file or the new one and never a part."""
     draft = path.with_name(f".{path.name}.draft")

@@ -14,7 +14,8 @@ from knnbench.measure.extras import measure_extras, reserved_seconds
 from knnbench.measure.folder import RunFolder
 from knnbench.measure.plan import Options, Plan, listed, make_plan
 from knnbench.measure.process import CaseError, Worker
-from knnbench.measure.run import Result, Run, read_run
+from knnbench.measure.run import Result, Run
+from knnbench.measure.stored import read_run
 from knnbench.measure.sweep import Progress, Sweep
 
 _MACHINE = ("cpu", "cores", "system", "python", "libraries", "variables")
@@ -29,13 +30,7 @@ class Runner:
         plan = make_plan(options)
         require_importable(plan.kernels)
         kernels = {
-            name: {
-                "role": kernel.role,
-                "exact": kernel.exact,
-                "strategy": kernel.strategy,
-                "source": _source(kernel),
-            }
-            for name, kernel in plan.kernels.items()
+            name: kernel.describe() | {"source": _source(kernel)} for name, kernel in plan.kernels.items()
         }
         started = datetime.now(UTC).isoformat(timespec="seconds")
         results = list(map(Result, plan.cases))

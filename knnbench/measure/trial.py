@@ -9,6 +9,7 @@ from knnbench.analysis.cost import WORK_ONLY, CostModel
 from knnbench.data.synthetic import Inputs
 from knnbench.kernels.memory import format_bytes, free_bytes
 from knnbench.kernels.top_k import CHUNK_VALUES
+from knnbench.knn import voting
 from knnbench.measure.case import Case
 from knnbench.measure.judge import Judgement, Truth
 from knnbench.measure.plan import Plan
@@ -61,7 +62,7 @@ class Trials:
     def ask(self, worker: Worker, case: Case, expected: float, request: str, *arguments: object) -> Any:
         """A request that runs the kernel, and should take about `expected` seconds."""
         # Only the user's function is suspect. Ours may stop to compile a path for this shape.
-        patience = self.plan.timeout if worker.kernel.role == "user" else STARTING_LIMIT
+        patience = self.plan.timeout if self.plan.kernels[case.kernel].role == "user" else STARTING_LIMIT
         limit = patience + 10 * expected
         try:
             answer = worker.ask(request, *arguments, limit=limit)
@@ -111,7 +112,7 @@ class Trials:
         judgement = truth.judge(distances, indices)
         if judgement.max_error is not None:
             judgement = judgement._replace(max_error=min(judgement.max_error, sys.float_info.max))
-        return judgement, seconds, None
+        return judgement, seconds, voting.accuracy(everyone, *labels) if labels and case.k else None
 
 
 def _probes(case: Case) -> list[Case]:

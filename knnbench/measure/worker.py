@@ -21,32 +21,63 @@ from threadpoolctl import threadpool_info
 
 from knnbench.data.synthetic import Inputs
 from knnbench.kernels.contract import Array
-from knnbench.kernels.table import find
-from knnbench.kernels.user import BadResultError
+from knnbench.kernels.table import Kernel, find
+from knnbench.kernels.user import BadResultError, MissingError
 from knnbench.measure import stopwatch
 from knnbench.measure.case import Case, aligned
 from knnbench.measure.judge import fault_in
+from knnbench.measure.revision import Checkout, has_kernel, import_afresh
 
 
 class Session:
     library: ModuleType | None = None
+    checkout: Checkout | None = None
     call: Callable[[], Any]
+    kernels: dict[str, Kernel]
 
-    def load(self, source: str | bytes) -> tuple[float, str]:
+    def load(self, name: str, source: str | bytes) -> tuple[float, str]:
         """Import the kernel. Returns the seconds that took, and its source code."""
         start = time.perf_counter()
-        self.kernel = find(pickle.loads(source) if isinstance(source, bytes) else source)
-        code = self.kernel.code
+        self.kernels = {name: find(pickle.loads(source) if isinstance(source, bytes) else source)}
+        code = self.kernels[name].code
         seconds = time.perf_counter() - start
         try:
             return seconds, inspect.getsource(getattr(code, "function", code))
         except (OSError, TypeError):
             return seconds, ""
 
+    def load_revision(self, tree: str, copy: str, sources: dict[str, str]) -> list[str]:
+        """Import kernels from a copy of a revision. Returns the names of those that it lacks."""
+        self.checkout, self.kernels = (
+            Checkout(tree, copy),
+            {name: find(source) for name, source in sources.items()},
+        )
+        if any(kernel.role != "user" for kernel in self.kernels.values()):
+            self.library = import_afresh() if os.path.isdir(os.path.join(copy, "knnbench")) else None
+        lacks = [
+            name for name, kernel in self.kernels.items() if not self._revision_has(kernel, self.checkout)
+        ]
+        self._require_own_revision()
+        return lacks
+
+    def _revision_has(self, kernel: Kernel, checkout: Checkout) -> bool:
+        if kernel.role != "user":
+            return bool(
+                self.library and checkout.holds(self.library) and has_kernel(self.library, kernel.name)
+            )
+        try:
+            return checkout.holds(kernel.code.module)
+        except MissingError:
+            return False
+
+    def _require_own_revision(self) -> None:
+        if self.checkout and (stray := self.checkout.stray_import()):
+            raise ImportError(f"{stray} is not in this revision, and came from the working tree")
+
     def begin(self, case: dict[str, Any], inputs: Inputs) -> None:
         self.case, self.originals = Case(**case), inputs
         self.inputs = aligned(inputs[0]), aligned(inputs[1])
-        self.call = self.case.prepare(self.inputs, self.kernel, self.library)
+        self.call = self.case.prepare(self.inputs, self.kernels[self.case.kernel], self.library)
         self.background = stopwatch.background_seconds()
 
     def end(self) -> None:
@@ -59,6 +90,7 @@ class Session:
         result = self.call()
         seconds = time.perf_counter() - start
         self._require_inputs_unchanged()
+        self._require_own_revision()
         if fault := fault_in(result, self.case.n_test, self.case.n_train, self.case.k):
             raise BadResultError(fault)
         if self.case.k is None:
@@ -125,7 +157,7 @@ def serve(parent: int) -> None:
             reply = "wrong", str(error)
         except Exception as error:
             too_large = type(error).__name__ == "TooLargeError"
-            plain = too_large or (name == "load" and isinstance(error, ValueError))
+            plain = too_large or (name.startswith("load") and isinstance(error, ValueError))
             reply = (
                 "skipped" if too_large else "failed",
                 str(error) if plain else f"{type(error).__name__}: {error}",

@@ -25,7 +25,7 @@ COLOURS = (
     *("#000000", "#E69F00", "#56B4E9", "#009E73", "#0072B2", "#D55E00", "#882255", "#999999", "#CC79A7"),
     *("#999933", "#332288", "#44AA99", "#DDCC77", "#AA4499", "#117733", "#CC6677", "#88CCEE"),
 )
-_MARKERS = "osD^vP*X<>phdH8"
+MARKERS = "osD^vP*X<>phdH8"
 _STYLE: Any = {
     "text.parse_math": False,  # a $ in a name is a $
     "text.usetex": False,
@@ -74,7 +74,7 @@ def looks(kernels: Iterable[str]) -> dict[str, dict[str, Any]]:
     return {
         name: {
             "color": COLOURS[position % len(COLOURS)],
-            "marker": _MARKERS[position % len(_MARKERS)],
+            "marker": MARKERS[position % len(MARKERS)],
             "markersize": 4.5,
             "linestyle": "--" if name in KERNELS and KERNELS[name].role == "peer" else "-",
             "linewidth": 1.5,

@@ -1,6 +1,7 @@
 """A run with everything that can be made from it: what `knnbench.run` and `knnbench.load` return."""
 
 import html
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,6 +12,7 @@ from knnbench.kernels.contract import refuse_name
 from knnbench.measure.run import Run, write_atomically
 from knnbench.report import page, sheets, terminal
 from knnbench.report.canvas import Plot
+from knnbench.report.history import history_plots
 from knnbench.report.plots import run_plots
 
 if TYPE_CHECKING:
@@ -19,8 +21,10 @@ if TYPE_CHECKING:
 
 
 class Results:
-    def __init__(self, run: Run, path: Path, baseline: str | None = None) -> None:
-        self.summary, self.path = Summary(run, baseline), path
+    def __init__(
+        self, run: Run, path: Path, baseline: str | None = None, history: Sequence[Run] = ()
+    ) -> None:
+        self.summary, self.path, self._history = Summary(run, baseline), path, list(history)
 
     @property
     def ok(self) -> bool:
@@ -33,7 +37,7 @@ class Results:
 
     @cached_property
     def plots(self) -> list[Plot]:
-        return run_plots(self.summary)
+        return run_plots(self.summary) + history_plots(self._history)
 
     def to_frame(self) -> "pd.DataFrame":
         """One row per case, with the columns of results.csv."""

@@ -1,0 +1,1 @@
+"""Did this revision get slower? Two revisions, timed in turns."""

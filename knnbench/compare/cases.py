@@ -1,0 +1,35 @@
+"""The cases that `compare` times."""
+
+from dataclasses import replace
+
+from knnbench.data.synthetic import HARD
+from knnbench.kernels.table import KERNELS
+from knnbench.measure.case import Case
+from knnbench.measure.check import HARD_SHAPE
+from knnbench.measure.plan import Options, Plan, make_plan
+from knnbench.measure.presets import LADDER, Preset, Shape
+
+BUDGET = 120.0
+# Calls of a few milliseconds make the best evidence, so the default shape suits the kernel.
+_SHAPE = Shape(64, 1000, 64)
+_OWN_SHAPES = {"two_loop": (8, 200), **dict.fromkeys(("no_loop", "numba", "simd", "auto"), (400, 4000))}
+
+
+def comparison_plan(options: Options) -> Plan:
+    options = replace(options, budget=BUDGET if options.budget is None else options.budget)
+    plan = make_plan(options, None if options.preset else Preset([_SHAPE], LADDER, BUDGET))
+    if len({case.threads for case in plan.cases}) > 1:
+        raise ValueError("compare takes one value for --threads")
+    cases = plan.cases
+    if not options.op:
+        # Searching with the user's function would only time our top-k on top of it.
+        cases = [case for case in cases if case.op == "pairwise" or case.kernel in KERNELS]
+    if not any((options.preset, options.data, options.n_test, options.n_train, options.dims, options.k)):
+        cases = [case.shrunk(*_OWN_SHAPES.get(case.kernel, case.shape[:2])) for case in cases]
+    return replace(plan, cases=cases)
+
+
+def hard_variants(case: Case) -> list[Case]:
+    """Small inputs on which an exact kernel must also stay exact."""
+    m, n, d = HARD_SHAPE
+    return [replace(case.shrunk(m, n), dims=d, data=data) for data in HARD]

@@ -1,0 +1,117 @@
+"""Choosing k by cross-validation, with one search for each fold."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from knnbench.kernels.api import search
+from knnbench.kernels.contract import Array, as_k, as_matrix, require_finite
+from knnbench.knn import voting
+
+
+@dataclass(frozen=True)
+class Scores:
+    by_fold: dict[int, Array]  # each k's accuracy in each fold
+
+    @property
+    def means(self) -> dict[int, float]:
+        return {k: float(folds.mean()) for k, folds in self.by_fold.items()}
+
+    @property
+    def best_k(self) -> int:
+        """The first of the best. Equal means can differ in their last bit."""
+        means = self.means
+        top = max(means.values())
+        return next(k for k, mean in means.items() if mean > top - 1e-14)
+
+
+def kfold_choose_k(
+    X: ArrayLike,
+    y: ArrayLike,
+    k_values: Iterable[int],
+    n_folds: int = 5,
+    metric: str = "euclidean",
+    *,
+    stratify: bool = True,
+) -> tuple[int, dict[int, float]]:
+    """The best k, the first on a tie, and each k's mean accuracy under a majority vote.
+
+    The folds are those of scikit-learn's `cross_val_score`: stratified and not shuffled. With
+    `stratify=False` they are contiguous blocks of n // n_folds rows, the last taking the remainder.
+    """
+    rows, classes = as_matrix(X, "X"), encode(y)[1]
+    if len(classes) != len(rows):
+        raise ValueError(f"X has {len(rows)} rows, but y has {len(classes)} labels")
+    require_finite(rows, "X")
+    scores = cross_validate(rows, classes, k_values, make_folds(classes, n_folds, stratify), metric)
+    return scores.best_k, scores.means
+
+
+def encode(y: ArrayLike) -> tuple[Array, Array]:
+    """The labels in order, and each row's place among them."""
+    labels = np.asarray(y)
+    if labels.ndim != 1 and labels.shape[1:] != (1,):
+        raise ValueError(f"y must hold one label for each row; its shape is {labels.shape}")
+    try:
+        names, classes = np.unique(labels.ravel(), return_inverse=True)
+        if (names != names).any():
+            raise TypeError
+    except TypeError:
+        raise ValueError("y has a missing label (NaN or None), or mixes text and numbers") from None
+    return names, classes
+
+
+def make_folds(classes: Array, n_folds: int, stratify: bool) -> Array:
+    """The number of the fold in which each row is a test row."""
+    n = len(classes)
+    if not isinstance(n_folds, int | np.integer) or not 2 <= n_folds <= n:
+        raise ValueError(f"the number of folds must be between 2 and the {n} rows, not {n_folds!r}")
+    if not stratify:
+        return np.minimum(np.arange(n) // (n // n_folds), n_folds - 1)
+    if (largest := np.bincount(classes).max()) < n_folds:
+        raise ValueError(
+            f"{n_folds} stratified folds need a class with as many rows, but the largest has {largest}"
+        )
+    from sklearn.model_selection import StratifiedKFold
+
+    folds = np.empty(n, np.int64)
+    for number, (_, test) in enumerate(StratifiedKFold(n_folds).split(classes, classes)):
+        folds[test] = number
+    return folds
+
+
+def smallest_training_fold(folds: Array) -> int:
+    return len(folds) - int(np.bincount(folds).max())
+
+
+def cross_validate(
+    rows: Array, classes: Array, k_values: Iterable[int], folds: Array, metric: str, standardize: bool = False
+) -> Scores:
+    if not isinstance(k_values, Iterable):
+        raise ValueError(f"k_values must be a list of whole numbers, not {k_values!r}")
+    by_fold: dict[int, list[float]] = {as_k(k, None): [] for k in k_values}
+    if not by_fold:
+        raise ValueError("k_values is empty")
+    if max(by_fold) > (smallest := smallest_training_fold(folds)):
+        raise ValueError(f"k = {max(by_fold)} is more than the {smallest} rows of the smallest training fold")
+    n_classes = int(classes.max()) + 1
+    for number in range(folds.max() + 1):
+        held_out = folds == number
+        test, train = rows[held_out], rows[~held_out]
+        if standardize:
+            test, train = standardized(test, train)
+        # The k nearest are the first k of any longer list.
+        ballots = classes[~held_out][search(test, train, max(by_fold), metric=metric)[1]]
+        for k, accuracies in by_fold.items():
+            accuracies.append((voting.winners(ballots[:, :k], None, n_classes) == classes[held_out]).mean())
+    return Scores({k: np.array(accuracies) for k, accuracies in by_fold.items()})
+
+
+def standardized(test: Array, train: Array) -> tuple[Array, Array]:
+    """Scaled by the training rows alone, so that nothing leaks from the test rows."""
+    from sklearn.preprocessing import StandardScaler
+
+    scaler = StandardScaler().fit(train)
+    return scaler.transform(test), scaler.transform(train)

@@ -1,0 +1,70 @@
+"""Time against commit."""
+
+from statistics import geometric_mean
+from typing import Any
+
+from knnbench.analysis.history import by_machine, commit_name, machine_name
+from knnbench.analysis.intervals import seconds
+from knnbench.analysis.summary import grouped, setting
+from knnbench.measure.case import Case
+from knnbench.measure.run import Run
+from knnbench.report import text
+from knnbench.report.canvas import Plot, legend, log_axis, looks, panels
+
+_MOST_PANELS = 8
+_MOST_LABELS = 12
+
+
+def history_plots(runs: list[Run]) -> list[Plot]:
+    """One plot for each machine that has several runs."""
+    plots = []
+    for history in by_machine(runs):
+        if len(history) > 1 and (plot := _plot(history, f"history_{len(plots) + 1}" if plots else "history")):
+            plots.append(plot)
+    return plots
+
+
+def _line(times: list[dict[Case, float]], cases: list[Case]) -> dict[int, float]:
+    """The geometric mean at each commit that has the kernel, over the cases that all of those have."""
+    present = {place: found for place, found in enumerate(times) if any(case in found for case in cases)}
+    common = [case for case in cases if all(case in found for found in present.values())]
+    return {
+        place: geometric_mean(found[case] for case in common) for place, found in present.items() if common
+    }
+
+
+def _plot(history: list[Run], name: str) -> Plot | None:
+    times = [
+        {result.case: seconds(result.samples).value for result in run.results if result.timed}
+        for run in history
+    ]
+    cases = list(dict.fromkeys(case for found in times for case in found))
+    lines = {
+        key: found
+        for key, some in grouped(cases, setting).items()
+        if (found := {
+            kernel: line
+            for kernel, own in grouped(some, lambda case: case.kernel).items()
+            if len(line := _line(times, own)) > 1
+        })
+    }  # fmt: skip
+    if not lines:
+        return None
+    look = looks(case.kernel for case in cases)
+    handles: dict[str, Any] = {}
+    title = f"Time against commit: {machine_name(history[0])}"
+    with panels(name, title, min(len(lines), _MOST_PANELS), 3.5) as (plot, grid):
+        for axes, (key, by_kernel) in zip(grid, lines.items(), strict=False):
+            for kernel, line in by_kernel.items():
+                (handles[kernel],) = axes.plot(list(line), list(line.values()), **look[kernel])
+            places = range(0, len(history), -(-len(history) // _MOST_LABELS))
+            axes.set_xticks(
+                places,
+                [text.printable(commit_name(history[place])) for place in places],
+                rotation=45,
+                ha="right",
+            )
+            log_axis(axes, "y", text.duration)
+            axes.set(title=text.printable(f"{text.setting(key)}, {key.data}"), ylabel="mean over its shapes")
+        legend(plot, handles)
+    return plot
