@@ -1,0 +1,88 @@
+"""Time, peak memory, speedup and error of the kernels."""
+
+from collections.abc import Callable
+from typing import Any
+
+from .revisions import METRICS, OPS, SWEEPS, Truth, has_kernel, library, stopwatch, tracked_case
+
+LADDER = SWEEPS["TestRows"][0]
+_SHAPE = (32, 400, 64)
+
+
+def _call(op: str, kernel: str, *rest: Any) -> Callable[[], Any]:
+    if not has_kernel(library, kernel):
+        raise NotImplementedError(f"this commit has no {kernel}")
+    return tracked_case(op, kernel, *rest).prepare(library=library)
+
+
+class _Sweep:
+    # Without a version, any edit to this file would drop the history.
+    version = "1"
+    param_names = ("kernel", "metric", "n_test", "n_train", "dims")
+    timeout = 180
+    sample_time = 0.005
+    warmup_time = 0.01
+    repeat = (3, 8, 0.1)
+
+    def __init_subclass__(cls) -> None:
+        kernels, *sizes = SWEEPS[cls.__name__]
+        cls.params = [list(kernels), list(METRICS), *sizes]
+
+    def setup_cache(self) -> None:
+        """Compile in a process of its own, or the compiler's memory would be the peak."""
+        for kernel in ("numba", "simd"):
+            for op in OPS if has_kernel(library, kernel) else ():
+                _call(op, kernel, "euclidean", *_SHAPE)()
+
+    def setup(self, *values: Any) -> None:
+        self.pairwise, self.search = (_call(op, *values) for op in OPS)
+
+    def time_pairwise(self, *_: Any) -> None:
+        self.pairwise()
+
+    def time_search(self, *_: Any) -> None:
+        self.search()
+
+    def peakmem_pairwise(self, *_: Any) -> None:
+        self.pairwise()
+
+    def peakmem_search(self, *_: Any) -> None:
+        self.search()
+
+
+class TestRows(_Sweep):
+    pass
+
+
+class TrainingRows(_Sweep):
+    pass
+
+
+class Dimensions(_Sweep):
+    pass
+
+
+class Large(_Sweep):
+    pass
+
+
+class Track:
+    version = "1"
+    param_names = ("kernel", "op")
+    params = (list(LADDER), list(OPS))
+    timeout = 180
+
+    def setup(self, kernel: str, op: str) -> None:
+        self.call = _call(op, kernel, "euclidean", *_SHAPE)
+
+    def track_speedup(self, kernel: str, op: str) -> float:
+        calls = _call(op, "two_loop", "euclidean", *_SHAPE), self.call
+        slow, fast = (min(stopwatch.time_block(call, 1) for _ in range(6)) for call in calls)
+        return slow / fast
+
+    def track_error(self, kernel: str, op: str) -> float:
+        truth = Truth.of(*tracked_case(op, kernel, "euclidean", *_SHAPE).inputs(), "euclidean")
+        return truth.judge_result(self.call()).max_error
+
+    track_speedup.unit = "times two_loop"
+    track_error.unit = "relative error"
