@@ -20,20 +20,8 @@ del sys.path[0]
 library = import_afresh()
 
 if os.environ.get("ASV_ENV_TYPE") == "virtualenv":
-    assert Path(library.__file__).resolve().is_relative_to(Path(sys.prefix).resolve()), (
-        "not the commit's code"
-    )
+    assert Path(library.__file__).resolve().is_relative_to(Path(sys.prefix).resolve()), "not the commit's code"
 
 stopwatch.settle_allocator()
 
-__all__ = [
-    "METRICS",
-    "OPS",
-    "SWEEPS",
-    "Truth",
-    "generate",
-    "has_kernel",
-    "library",
-    "stopwatch",
-    "tracked_case",
-]
+__all__ = ["METRICS", "OPS", "SWEEPS", "Truth", "generate", "has_kernel", "library", "stopwatch", "tracked_case"]

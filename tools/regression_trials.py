@@ -19,16 +19,7 @@ from pathlib import Path
 from statistics import median
 
 SHAPE = M, N, D = 200, 1000, 64
-FUNCTIONS = [
-    "one_loop",
-    "by_dimension",
-    "broadcast",
-    "chunked",
-    "product",
-    "cdist",
-    "jitted",
-    "jitted_parallel",
-]
+FUNCTIONS = ["one_loop", "by_dimension", "broadcast", "chunked", "product", "cdist", "jitted", "jitted_parallel"]
 CONDITIONS = {"quiet": 0, "busy": 0, "+10%": 10, "+5%": 5}
 
 DISTANCES = """
@@ -115,14 +106,30 @@ def jitted_parallel(A, B):
     return parallel(A, B)
 """
 
-INPUTS = f"import numpy as np, dist\nA, B = np.split(np.random.default_rng(0).normal(size=({M + N}, {D})).astype('f4'), [{M}])\n"
+INPUTS = f"""
+import numpy as np, dist
+A, B = np.split(np.random.default_rng(0).normal(size=({M + N}, {D})).astype("f4"), [{M}])
+"""
 FILES = {
     ".gitignore": "__pycache__\n.asv\n.benchmarks\n.pytest_cache\n",
-    "pyproject.toml": "[project]\nname = 'dist'\nversion = '1'\ndependencies = ['numba', 'scipy']\n[tool.setuptools]\npy-modules = ['dist']\n",
+    "pyproject.toml": """
+project = {name = "dist", version = "1", dependencies = ["numba", "scipy"]}
+tool.setuptools.py-modules = ["dist"]
+""",
     "benchmarks/__init__.py": "",
-    "benchmarks/suite.py": f"{INPUTS}def time_it(name):\n    getattr(dist, name)(A, B)\ntime_it.params = {FUNCTIONS}\n",
-    "test_speed.py": f"import pytest\n{INPUTS}@pytest.mark.parametrize('name', {FUNCTIONS})\ndef test_it(benchmark, name):\n"
-    "    getattr(dist, name)(A, B)\n    benchmark(getattr(dist, name), A, B)\n",
+    "benchmarks/suite.py": f"""{INPUTS}
+def time_it(name):
+    getattr(dist, name)(A, B)
+time_it.params = {FUNCTIONS}
+time_it.setup = lambda name: time_it(name)
+""",
+    "test_speed.py": f"""{INPUTS}
+import pytest
+@pytest.mark.parametrize("name", {FUNCTIONS})
+def test_it(benchmark, name):
+    getattr(dist, name)(A, B)
+    benchmark(getattr(dist, name), A, B)
+""",
 }
 NEIGHBOUR = """
 import random, time
@@ -173,9 +180,7 @@ def create(repository: Path) -> None:
 def with_knnbench(repository: Path) -> tuple[set[str], bool]:
     kernels = ",".join(f"dist.py:{name}" for name in FUNCTIONS)
     sizes = f"--n-test={M}", f"--n-train={N}", f"--dims={D}"
-    done = python(
-        repository, "knnbench", "compare", "HEAD~", "HEAD", "--markdown", "--kernel", kernels, *sizes
-    )
+    done = python(repository, "knnbench", "compare", "HEAD~", "HEAD", "--markdown", "--kernel", kernels, *sizes)
     if done.returncode not in (0, 1, 125):
         sys.exit(done.stderr)
     return set(re.findall(r"dist\.py:(\w+) .*\| slower \|", done.stdout)), done.returncode == 0
@@ -183,10 +188,7 @@ def with_knnbench(repository: Path) -> tuple[set[str], bool]:
 
 def with_asv(repository: Path) -> tuple[set[str], bool]:
     done = python(repository, "asv", "continuous", "--factor=1.05", "HEAD~", "HEAD")
-    if (
-        "BENCHMARKS NOT SIGNIFICANTLY" not in done.stdout
-        and "SOME BENCHMARKS HAVE CHANGED" not in done.stdout
-    ):
+    if "BENCHMARKS NOT SIGNIFICANTLY" not in done.stdout and "SOME BENCHMARKS HAVE CHANGED" not in done.stdout:
         sys.exit(done.stdout + done.stderr)
     return set(re.findall(r"^\| \+ .*time_it\('(\w+)'\)", done.stdout, re.MULTILINE)), done.returncode == 0
 
@@ -196,9 +198,7 @@ def with_pytest_benchmark(repository: Path) -> tuple[set[str], bool]:
     python(repository, "pytest", "--benchmark-autosave")
     run(repository, "git", "checkout", "main")
     done = python(repository, "pytest", "--benchmark-compare", "--benchmark-compare-fail=median:5%")
-    return set(
-        re.findall(r"test_it\[(\w+)\].* - Field 'median'", done.stdout + done.stderr)
-    ), done.returncode == 0
+    return set(re.findall(r"test_it\[(\w+)\].* - Field 'median'", done.stdout + done.stderr)), done.returncode == 0
 
 
 @contextmanager
@@ -213,9 +213,7 @@ def neighbour(busy: bool) -> Iterator[None]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--trials", type=int, default=20, help="of knnbench, for each condition")
     parser.add_argument("--other-trials", type=int, default=4, help="of the other two tools")
     parser.add_argument("--conditions", nargs="+", default=list(CONDITIONS), choices=CONDITIONS)

@@ -34,9 +34,7 @@ class CostModel:
     error: float  # the root mean square of its relative errors on the shapes it was fitted to
 
     @classmethod
-    def fit(
-        cls, shapes: Sequence[Shape], costs: Sequence[float], terms: Sequence[str] = tuple(TERMS)
-    ) -> "CostModel":
+    def fit(cls, shapes: Sequence[Shape], costs: Sequence[float], terms: Sequence[str] = tuple(TERMS)) -> "CostModel":
         from scipy.optimize import nnls
 
         # Each row is divided by its cost, so that small shapes count as much as large ones.

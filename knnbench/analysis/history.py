@@ -6,17 +6,7 @@ from knnbench.analysis.summary import grouped
 from knnbench.measure.run import Run
 
 # Times that differ in any of these do not belong on one line.
-_IDENTITY = (
-    "tool",
-    "machine",
-    "cpu",
-    "cores",
-    "memory_gb",
-    "system",
-    "python",
-    "asv_environment",
-    "variables",
-)
+_IDENTITY = ("tool", "machine", "cpu", "cores", "memory_gb", "system", "python", "asv_environment", "variables")
 
 
 def _moment(stamp: str) -> datetime:
@@ -27,12 +17,9 @@ def _moment(stamp: str) -> datetime:
 def by_machine(runs: list[Run]) -> list[list[Run]]:
     """Each machine's runs, oldest commit first."""
     ordered = sorted(
-        runs,
-        key=lambda run: (_moment(run.environment.get("commit_date") or run.started), _moment(run.started)),
+        runs, key=lambda run: (_moment(run.environment.get("commit_date") or run.started), _moment(run.started))
     )
-    return list(
-        grouped(ordered, lambda run: repr([run.environment.get(name) for name in _IDENTITY])).values()
-    )
+    return list(grouped(ordered, lambda run: repr([run.environment.get(name) for name in _IDENTITY])).values())
 
 
 def machine_name(run: Run) -> str:

@@ -36,12 +36,29 @@ def geometric_mean(logs: Sequence[float], tail: float = 0.025) -> Estimate:
     return Estimate(math.exp(mean), math.exp(mean - half), math.exp(min(mean + half, 700)))
 
 
+def _trimmed(logs: Sequence[float]) -> Estimate:
+    """Without the highest and the lowest fifth, and with Yuen's interval.
+
+    Now and then a process runs several times slower than the rest, as when two spinning threads land on
+    one core. That must not count against its kernel.
+    """
+    cut = len(logs) // 5
+    if not cut:
+        return geometric_mean(logs)
+    kept = sorted(logs)[cut:-cut]
+    winsorized = [kept[0]] * cut + kept + [kept[-1]] * cut
+    mean, centre = fmean(kept), fmean(winsorized)
+    spread = sum((x - centre) ** 2 for x in winsorized) / (len(kept) * (len(kept) - 1))
+    half = t_quantile(len(kept) - 1) * math.sqrt(spread)
+    return Estimate(math.exp(mean), math.exp(mean - half), math.exp(mean + half))
+
+
 def log_times(samples: Samples) -> list[float]:
     return [math.log(median(process)) for process in samples]
 
 
 def seconds(samples: Samples) -> Estimate:
-    return geometric_mean(log_times(samples))
+    return _trimmed(log_times(samples))
 
 
 def ratio(slow: Samples, fast: Samples) -> Estimate:
@@ -50,6 +67,6 @@ def ratio(slow: Samples, fast: Samples) -> Estimate:
     The interval comes from the rounds that both ran in, where a drift of the machine cancels.
     """
     above, below = log_times(slow), log_times(fast)
-    paired = geometric_mean([a - b for a, b in zip(above, below, strict=False)])
-    shift = math.exp(fmean(above) - fmean(below)) / paired.value
+    paired = _trimmed([a - b for a, b in zip(above, below, strict=False)])
+    shift = _trimmed(above).value / _trimmed(below).value / paired.value
     return Estimate(*(end * shift for end in paired))

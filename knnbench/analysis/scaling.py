@@ -53,9 +53,7 @@ def fit_exponent(sizes: list[int], samples: list[Samples]) -> Exponent:
     means = logs.mean(axis=1)
     fit, (value, error) = _power, _power(x, means)
     if len(x) > 2 and np.ptp(means) > math.log(2):
-        wobble = (logs - means[:, None] - logs.mean(axis=0) + means.mean()).std() / math.sqrt(
-            max(1, rounds - 1)
-        )
+        wobble = (logs - means[:, None] - logs.mean(axis=0) + means.mean()).std() / math.sqrt(max(1, rounds - 1))
         bent_value, bent_error = _power_with_overhead(x, means)
         if error**2 - bent_error**2 > max(0.005, 1.2 * wobble) ** 2:
             fit, value, error = _power_with_overhead, bent_value, bent_error
@@ -101,16 +99,11 @@ def _law(rows: list[Row], exponents: dict[str, Exponent]) -> Law:
     m, n, d = (int(column[0]) if np.ptp(column) == 0 else 0 for column in sizes.T)
     # Terms that differ only in an axis that never varied cannot be told apart; the last of them stands.
     varied = {
-        tuple(p for p, fixed in zip(powers, (m, n, d), strict=True) if not fixed): t
-        for t, powers in TERMS.items()
+        tuple(p for p, fixed in zip(powers, (m, n, d), strict=True) if not fixed): t for t, powers in TERMS.items()
     }
     terms = list(varied.values())
     time = CostModel.fit([row.case.shape for row in rows], [row.seconds.value for row in rows], terms)
-    peaks = {
-        row.case.shape: max(peak, _SMALLEST_PEAK)
-        for row in rows
-        if (peak := row.result.peak_bytes) is not None
-    }
+    peaks = {row.case.shape: max(peak, _SMALLEST_PEAK) for row in rows if (peak := row.result.peak_bytes) is not None}
     memory = CostModel.fit(list(peaks), list(peaks.values()), terms) if len(peaks) > 2 else None
     largest = tuple(sizes.max(axis=0).tolist())
     return Law(replace(rows[0].case, n_test=m, n_train=n, dims=d), exponents, time, memory, largest)

@@ -63,9 +63,7 @@ class Summary:
         self.run = run
         self.kernels = list(dict.fromkeys([*run.kernels, *(result.case.kernel for result in run.results)]))
         if baseline is not None and baseline not in self.kernels:
-            raise ValueError(
-                f"--baseline {baseline} is not among the kernels measured: {', '.join(self.kernels)}"
-            )
+            raise ValueError(f"--baseline {baseline} is not among the kernels measured: {', '.join(self.kernels)}")
         completed = Counter(result.case.kernel for result in run.results if result.timed)
         # The first of those that completed most, and so the lowest rung that completed all.
         self.baseline = baseline or run.baseline or max(self.kernels, key=completed.__getitem__)
@@ -88,15 +86,9 @@ class Summary:
         points = {fixed: len({getattr(row.case, axis) for row in rows}) for fixed, rows in sweeps.items()}
         chosen = []
         for candidates in grouped((fixed for fixed in sweeps if points[fixed] > 1), setting).values():
-            fixed = max(
-                candidates, key=lambda case: (points[case], math.prod(size or 1 for size in case.shape))
-            )
-            rows = grouped(
-                sorted(sweeps[fixed], key=lambda row: getattr(row.case, axis)), lambda row: row.case.kernel
-            )
-            chosen.append(
-                Series(axis, fixed, {kernel: rows[kernel] for kernel in self.kernels if kernel in rows})
-            )
+            fixed = max(candidates, key=lambda case: (points[case], math.prod(size or 1 for size in case.shape)))
+            rows = grouped(sorted(sweeps[fixed], key=lambda row: getattr(row.case, axis)), lambda row: row.case.kernel)
+            chosen.append(Series(axis, fixed, {kernel: rows[kernel] for kernel in self.kernels if kernel in rows}))
         return chosen
 
     def records(self) -> list[dict[str, Any]]:

@@ -39,10 +39,7 @@ def winners(summary: Summary) -> dict[Case, list[str]]:
     found = {}
     for problem, rows in grouped(summary.timed, lambda row: row.case.problem).items():
         first, *rest = sorted(rows, key=lambda row: row.seconds.value)
-        found[problem] = [
-            first.case.kernel,
-            *(r.case.kernel for r in rest if not _is_clearly_slower(r, first)),
-        ]
+        found[problem] = [first.case.kernel, *(r.case.kernel for r in rest if not _is_clearly_slower(r, first))]
     return found
 
 
@@ -55,8 +52,7 @@ def crossovers(summary: Summary) -> list[Crossover]:
             clear = [
                 (math.log(size), math.log(row.seconds.value / rival.seconds.value))
                 for size, row in zip(series.sizes(ours), ours, strict=True)
-                if (rival := rivals.get(size))
-                and (_is_clearly_slower(row, rival) or _is_clearly_slower(rival, row))
+                if (rival := rivals.get(size)) and (_is_clearly_slower(row, rival) or _is_clearly_slower(rival, row))
             ]
             for (x0, y0), (x1, y1) in pairwise(clear):
                 if y0 * y1 < 0:
@@ -74,10 +70,7 @@ def leads(*summaries: Summary) -> list[Lead]:
         peers = peers - {"kdtree"} | {"no_loop"}
         for rows in grouped(summary.timed, lambda row: row.case.problem).values():
             by_kernel = {row.case.kernel: row for row in rows}
-            ours, rivals = (
-                by_kernel.get("auto") or by_kernel.get("simd"),
-                [r for r in rows if r.case.kernel in peers],
-            )
+            ours, rivals = (by_kernel.get("auto") or by_kernel.get("simd"), [r for r in rows if r.case.kernel in peers])
             if ours and rivals:
                 found.append(Lead(ours, min(rivals, key=lambda row: row.seconds.value)))
     by_problem = grouped(found, lambda lead: lead.ours.case.problem)

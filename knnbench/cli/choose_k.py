@@ -16,9 +16,7 @@ def choose_k(
     header: o.Header = None,
     metric: Annotated[str, typer.Option(metavar="NAME", help="euclidean or cosine.")] = "euclidean",
     folds: Annotated[int, typer.Option(metavar="COUNT", help="How many folds.")] = 5,
-    stratify: Annotated[
-        bool, typer.Option(help="Give each fold the classes' shares, or take blocks of rows.")
-    ] = True,
+    stratify: Annotated[bool, typer.Option(help="Give each fold the classes' shares, or take blocks of rows.")] = True,
     standardize: Annotated[
         bool, typer.Option("--standardize", help="Scale features within each training fold.")
     ] = False,
@@ -36,9 +34,7 @@ def choose_k(
     require_unused(out)
     dataset = load(data, Reading(label, header))
     if dataset.labels is None:
-        raise ValueError(
-            f"{data} has no labels: name a column of classes with --label, or save an array y in an .npz"
-        )
+        raise ValueError(f"{data} has no labels: name a column of classes with --label, or save an array y in an .npz")
     print(*map(text.paragraph, dataset.describe()), sep="\n", end="\n\n")
     names, classes = encode(dataset.labels)
     if len(names) < 2:

@@ -12,15 +12,11 @@ def _option(name: str, metavar: str, help: str) -> Any:
 
 # Takes commas, and may be given more than once.
 Many = list[str] | None
-Kernel = Annotated[
-    Many, _option("--kernel", "NAMES", "From `knnbench list`, or your own as file.py:function.")
-]
+Kernel = Annotated[Many, _option("--kernel", "NAMES", "From `knnbench list`, or your own as file.py:function.")]
 Op = Annotated[Many, _option("--op", "NAMES", "pairwise, search or both.")]
 Metric = Annotated[Many, _option("--metric", "NAMES", "euclidean, cosine or both.")]
 Dtype = Annotated[Many, _option("--dtype", "NAMES", "float32, float64 or both.")]
-NTest = Annotated[
-    Many, _option("--n-test", "SIZES", "Test rows, m. Lists of sizes form a Cartesian product.")
-]
+NTest = Annotated[Many, _option("--n-test", "SIZES", "Test rows, m. Lists of sizes form a Cartesian product.")]
 NTrain = Annotated[Many, _option("--n-train", "SIZES", "Training rows, n.")]
 Dims = Annotated[Many, _option("--dims", "SIZES", "Dimensions, d.")]
 K = Annotated[Many, _option("--k", "SIZES", "Neighbours.")]
@@ -29,23 +25,16 @@ Preset = Annotated[str | None, _option("--preset", "NAME", "quick (the default),
 Data = Annotated[Many, _option("--data", "FILE", "Your vectors, or a set's name such as digits or clusters.")]
 Queries = Annotated[str | None, _option("--queries", "FILE", "Test rows for --data. Default: hold some out.")]
 Label = Annotated[
-    str | None,
-    _option("--label", "COLUMN", "The classes: a name, a number from 0, or none. Default: the last."),
+    str | None, _option("--label", "COLUMN", "The classes: a name, a number from 0, or none. Default: the last.")
 ]
 Header = Annotated[
     bool | None,
     typer.Option(
-        "--header/--no-header",
-        help="Whether row one holds names. Default: if it has text.",
-        show_default=False,
+        "--header/--no-header", help="Whether row one holds names. Default: if it has text.", show_default=False
     ),
 ]
-Baseline = Annotated[
-    str | None, _option("--baseline", "NAME", "The kernel that speedups are measured against.")
-]
+Baseline = Annotated[str | None, _option("--baseline", "NAME", "The kernel that speedups are measured against.")]
 Budget = Annotated[float | None, _option("--budget", "SECONDS", "Total time for measuring.")]
 Timeout = Annotated[float, _option("--timeout", "SECONDS", "When your function counts as hung. Default: 10.")]
 Measure = Annotated[Many, _option("--measure", "NAMES", "Also memory, compile or product; or none.")]
-Out = Annotated[
-    Path | None, _option("--out", "DIR", "A folder for the results. Default: a new one in results/.")
-]
+Out = Annotated[Path | None, _option("--out", "DIR", "A folder for the results. Default: a new one in results/.")]

@@ -13,9 +13,7 @@ def report(
         list[Path], typer.Argument(metavar="PATH...", help="Results of knnbench, asv or pytest-benchmark.")
     ],
     baseline: o.Baseline = None,
-    predict: Annotated[
-        str | None, typer.Option(metavar="MxNxD", help="Predict time and memory at a shape.")
-    ] = None,
+    predict: Annotated[str | None, typer.Option(metavar="MxNxD", help="Predict time and memory at a shape.")] = None,
     out: o.Out = None,
 ) -> None:
     """Tables and plots from stored results."""
@@ -41,18 +39,14 @@ def report(
         if len(runs) > 1:
             run = results.summary.run
             print(text.paragraph(f"== The latest run on {machine_name(run)}: {commit_name(run)}"), end="\n\n")
-        print(
-            *(tables.prediction_tables(results.laws, shape) if shape else [results]), sep="\n\n", end="\n\n"
-        )
+        print(*(tables.prediction_tables(results.laws, shape) if shape else [results]), sep="\n\n", end="\n\n")
         if folder:
             own = new_folder(folder / f"machine_{place + 1}") if place else folder
             results.write(own)
             print(f"Report: {own / 'report.html'}", file=sys.stderr)
     if len(peers := [Summary(run) for run in runs if run.preset == "peers"]) > 1:
         print(
-            f"== Over all {len(peers)} runs, with each peer at its best",
-            *tables.lead_tables(leads(*peers)),
-            sep="\n\n",
+            f"== Over all {len(peers)} runs, with each peer at its best", *tables.lead_tables(leads(*peers)), sep="\n\n"
         )
 
 

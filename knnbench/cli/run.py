@@ -38,8 +38,6 @@ def run(
     print(results)
     print(f"\nReport: {results.path / 'report.html'}", file=sys.stderr)
     if not results.summary.run.complete:
-        print(
-            f"Interrupted. To finish: knnbench run --resume {shlex.quote(str(results.path))}", file=sys.stderr
-        )
+        print(f"Interrupted. To finish: knnbench run --resume {shlex.quote(str(results.path))}", file=sys.stderr)
         return 130
     return 0 if results.ok else 1

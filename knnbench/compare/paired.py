@@ -87,16 +87,10 @@ class _Pairs:
 
     def run(self) -> Comparison:
         comparison, pairs = self.comparison, 0
-        while (
-            comparison.undecided
-            and not comparison.head_error
-            and (not pairs or time.monotonic() < self.deadline)
-        ):
+        while comparison.undecided and not comparison.head_error and (not pairs or time.monotonic() < self.deadline):
             with self._pair(first=not pairs) as workers:
                 for outcome in comparison.undecided if not comparison.head_error else ():
-                    self.progress(
-                        f"Pair {pairs + 1}", 1 - len(comparison.undecided) / len(comparison.outcomes)
-                    )
+                    self.progress(f"Pair {pairs + 1}", 1 - len(comparison.undecided) / len(comparison.outcomes))
                     if not pairs or time.monotonic() < self.deadline:
                         self._measure(outcome, workers)
             pairs += 1
@@ -110,9 +104,7 @@ class _Pairs:
         cases = [outcome.case for outcome in self.comparison.undecided]
         kernels = [self.plan.kernels[name] for name in dict.fromkeys(case.kernel for case in cases)]
         with ThreadPoolExecutor(2) as self.both, ExitStack() as stack:
-            workers = [
-                stack.enter_context(SideWorker(side, kernels, cases[0].threads)) for side in self.sides
-            ]
+            workers = [stack.enter_context(SideWorker(side, kernels, cases[0].threads)) for side in self.sides]
             base_error, head_error = (self.both.submit(worker.start) for worker in workers)
             for worker, error in zip(workers, (base_error.exception(), head_error.exception()), strict=True):
                 if error and not isinstance(error, CaseError):
@@ -134,9 +126,7 @@ class _Pairs:
         for outcome in self.comparison.outcomes:
             kernel = self.plan.kernels[outcome.case.kernel]
             if kernel.name in base.lacks and kernel.name in head.lacks:
-                advice = (
-                    "" if kernel.role == "user" else "; name your own function, as in --kernel dist.py:l2"
-                )
+                advice = "" if kernel.role == "user" else "; name your own function, as in --kernel dist.py:l2"
                 raise ValueError(f"neither revision has the kernel {kernel.name}{advice}")
             if kernel.name in base.lacks + head.lacks:
                 outcome.verdict = "only in HEAD" if kernel.name in base.lacks else "only in BASE"
@@ -147,10 +137,7 @@ class _Pairs:
             self.trials.require_possible(case)
             if not outcome.log_ratios and not self._both_right(outcome, workers):
                 return
-            with (
-                workers[0].holding(case, self.trials.inputs(case)),
-                workers[1].holding(case, self.trials.inputs(case)),
-            ):
+            with workers[0].holding(case, self.trials.inputs(case)), workers[1].holding(case, self.trials.inputs(case)):
                 self._time(outcome, workers)
         except CaseError as error:
             outcome.verdict, outcome.reason = error.status, self._tidy(error.reason)

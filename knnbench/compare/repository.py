@@ -12,9 +12,7 @@ class Repository:
         try:
             self.root = Path(self._git("rev-parse", "--show-toplevel")).resolve()
         except subprocess.CalledProcessError:
-            raise ValueError(
-                "this folder is not in a git repository; run compare inside the one to test"
-            ) from None
+            raise ValueError("this folder is not in a git repository; run compare inside the one to test") from None
         except FileNotFoundError:
             raise ValueError("compare needs git, which is not installed") from None
 

@@ -45,9 +45,7 @@ def read_vecs(path: Path) -> Dataset:
         raise ValueError(f"its first vector claims {width} values, in a file of {size} bytes")
     vectors = np.memmap(path, [("width", "<i4"), ("values", value, (width,))], "r", shape=size // record)
     if len(odd := np.flatnonzero(vectors["width"] != width)):
-        raise ValueError(
-            f"vector {odd[0]} claims {vectors['width'][odd[0]]} values, but the first has {width}"
-        )
+        raise ValueError(f"vector {odd[0]} claims {vectors['width'][odd[0]]} values, but the first has {width}")
     if size % record:
         raise ValueError(f"it is cut short in vector {len(vectors)}")
     return Dataset(path.name, vectors["values"])
@@ -60,9 +58,7 @@ def read_hdf5(path: Path) -> Dataset:
     import h5py
 
     with h5py.File(path, "r") as file:
-        found = {
-            name: file[name][()] for name in ("train", "test") if isinstance(file.get(name), h5py.Dataset)
-        }
+        found = {name: file[name][()] for name in ("train", "test") if isinstance(file.get(name), h5py.Dataset)}
         if "train" not in found:
             raise ValueError(f"it has no dataset named train, only {', '.join(file) or 'nothing'}")
     return Dataset(path.name, found["train"], queries=found.get("test"))

@@ -21,14 +21,12 @@ class Dataset:
         """Which columns were taken as features, and which classes were found."""
         n, d = self.rows.shape
         found = [
-            f"{self.name}: {n:,} rows, {d:,} features"
-            + (f": {_few(self.feature_names)}" if self.feature_names else "")
+            f"{self.name}: {n:,} rows, {d:,} features" + (f": {_few(self.feature_names)}" if self.feature_names else "")
         ]
         if self.labels is None:
             return [*found, "No labels"]
         classes = [
-            f"{name} ({count:,})"
-            for name, count in zip(*np.unique(self.labels, return_counts=True), strict=True)
+            f"{name} ({count:,})" for name, count in zip(*np.unique(self.labels, return_counts=True), strict=True)
         ]
         column = f" in column {self.label_name}" if self.label_name else ""
         return [*found, f"{len(classes):,} classes{column}: {_few(classes)}"]

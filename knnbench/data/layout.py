@@ -45,11 +45,7 @@ class Layout:
         return (self.first[1][column].strip() if self.has_header else "") or str(column)
 
     def place(self, line: int, column: int) -> str:
-        return (
-            f"line {line}, column {self.name(column)!r}"
-            if self.has_header
-            else f"line {line}, column {column}"
-        )
+        return f"line {line}, column {self.name(column)!r}" if self.has_header else f"line {line}, column {column}"
 
 
 def is_number(cell: str) -> bool:
@@ -133,9 +129,7 @@ def _refuse_title(first: Line, rest: list[Line]) -> None:
     alone = len(filled) == 1 and cells[0].strip() and sum(bool(cell.strip()) for cell in below) > 1
     above_header = len(cells) != len(below) and not any(map(is_number, rest[0][1]))
     if alone or above_header:
-        raise ValueError(
-            f"line {number} ({_few(filled)}) looks like a title; delete what is above the header"
-        )
+        raise ValueError(f"line {number} ({_few(filled)}) looks like a title; delete what is above the header")
 
 
 def _few(cells: list[str]) -> str:

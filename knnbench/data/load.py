@@ -40,11 +40,7 @@ def load(source: str | Path, reading: Reading = Reading()) -> Dataset:  # noqa: 
         if not bundled and path.suffix.lower() not in _BINARY:
             raise ValueError(f"unknown kind of file; use {', '.join([*_BINARY, *_TABLES])}")
         dataset = _bundled(str(source)) if bundled else _checked(_BINARY[path.suffix.lower()](path))
-        return (
-            dataset
-            if reading.n_features == dataset.rows.shape[1]
-            else _with_label_column(dataset, reading.label)
-        )
+        return dataset if reading.n_features == dataset.rows.shape[1] else _with_label_column(dataset, reading.label)
     except UnicodeError as error:
         raise ValueError(f"{source}: it is not UTF-8 text; save it as CSV UTF-8") from error
     except (ValueError, OSError, EOFError, BadZipFile, zlib.error, csv.Error) as error:
@@ -62,9 +58,7 @@ def _with_label_column(dataset: Dataset, label: str | None) -> Dataset:
     if dataset.labels is not None or dataset.queries is not None:
         raise ValueError("--label does not apply, as it brings its own labels or test rows")
     if not re.fullmatch(r"-?\d+", str(label)) or not -width <= int(label) < width or width < 2:
-        raise ValueError(
-            f"--label {label} is not the number of one of its {width} columns, which count from 0"
-        )
+        raise ValueError(f"--label {label} is not the number of one of its {width} columns, which count from 0")
     column = int(label) % width
     return Dataset(
         dataset.name, np.delete(dataset.rows, column, axis=1), dataset.rows[:, column], label_name=str(column)

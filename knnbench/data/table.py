@@ -37,17 +37,11 @@ def read_table(path: Path, reading: Reading) -> Dataset:
         if np.abs(numbers).max() < 2**53:
             labels = numbers.astype(np.int64) if whole else numbers
             return Dataset(
-                path.name,
-                rows,
-                labels[kind_of_row],
-                feature_names=names,
-                label_name=layout.name(layout.label),
+                path.name, rows, labels[kind_of_row], feature_names=names, label_name=layout.name(layout.label)
             )
     _refuse_lookalikes(path, layout, dict(zip(kinds, counts, strict=True)), texts[-1])
     labels = np.array([kind.strip() for kind in kinds])
-    return Dataset(
-        path.name, rows, labels[kind_of_row], feature_names=names, label_name=layout.name(layout.label)
-    )
+    return Dataset(path.name, rows, labels[kind_of_row], feature_names=names, label_name=layout.name(layout.label))
 
 
 def _distinct(texts: Array) -> tuple[list[str], Array, list[int]]:
@@ -60,12 +54,9 @@ def _distinct(texts: Array) -> tuple[list[str], Array, list[int]]:
 def _parse(path: Path, layout: Layout) -> tuple[Array, Array | None]:
     import pandas as pd
 
-    types = {column: object for column in range(layout.width)} | dict.fromkeys(layout.features, np.float64)
+    types = dict.fromkeys(range(layout.width), object) | dict.fromkeys(layout.features, np.float64)
     try:
-        with (
-            open_text(path) as file,
-            warnings.catch_warnings(action="error", category=pd.errors.ParserWarning),
-        ):
+        with open_text(path) as file, warnings.catch_warnings(action="error", category=pd.errors.ParserWarning):
             for _ in range(layout.first[0] if layout.has_header else 0):
                 file.readline()
             frame = pd.read_csv(
@@ -100,11 +91,7 @@ def _body(path: Path, layout: Layout) -> Iterator[Line]:
 def _name_the_fault(path: Path, layout: Layout, otherwise: str) -> NoReturn:
     for number, cells in _body(path, layout):
         if len(cells) != layout.width:
-            hint = (
-                "is the file cut short?"
-                if len(cells) < layout.width
-                else "a decimal comma, or a stray separator?"
-            )
+            hint = "is the file cut short?" if len(cells) < layout.width else "a decimal comma, or a stray separator?"
             raise ValueError(
                 f"line {number} has {len(cells)} cells, but line {layout.first[0]} has {layout.width}: {hint}"
             )
@@ -155,9 +142,7 @@ def _refuse_doubtful_header(layout: Layout, counts: dict[str, int]) -> None:
     if not layout.has_header and counts[label] == 1 and max(counts.values()) > 1:
         others_are_numbers = all(is_number(kind) for kind in counts if kind != label)
         if numbered or (others_are_numbers and not is_number(label)):
-            raise ValueError(
-                f"line {number} may be a header with numbers for names; pass --header or --no-header"
-            )
+            raise ValueError(f"line {number} may be a header with numbers for names; pass --header or --no-header")
 
 
 def _refuse_lookalikes(path: Path, layout: Layout, counts: dict[str, int], last: str) -> None:
@@ -175,9 +160,7 @@ def _refuse_lookalikes(path: Path, layout: Layout, counts: dict[str, int], last:
             )
     longer = next((label for label in counts if label != last and label.startswith(last)), None)
     if counts[last] == 1 and longer and not _ends_a_line(path):
-        raise ValueError(
-            f"line {line_of(last)} stops at {last!r}, the start of {longer!r}: is the file cut short?"
-        )
+        raise ValueError(f"line {line_of(last)} stops at {last!r}, the start of {longer!r}: is the file cut short?")
 
 
 def _ends_a_line(path: Path) -> bool:

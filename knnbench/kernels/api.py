@@ -14,6 +14,7 @@ from knnbench.kernels.contract import (
     as_queries,
     as_training_set,
     check_out,
+    is_small_and_ready,
     refuse_name,
     require_finite,
     require_finite_inputs,
@@ -35,6 +36,8 @@ def pairwise(
     chosen = find(kernel)
     if metric not in METRICS:
         refuse_name("metric", metric, METRICS)
+    if chosen.checks_values and out is None and is_small_and_ready(X_test, X_train):
+        return chosen.code.pairwise(X_test, X_train, metric)
     train = as_training_set(X_train)
     test = as_queries(X_test, train)
     dtype = result_dtype(test, train)

@@ -24,6 +24,20 @@ def refuse_name(argument: str, name: object, choices: Collection[str]) -> NoRetu
     raise ValueError(f"unknown {argument} {name!r}; choose from {', '.join(choices)}")
 
 
+def is_small_and_ready(X_test: Any, X_train: Any) -> bool:
+    """A quick look that spares the usual tiny call the checks below, which take as long as its kernel does."""
+    return (
+        type(X_test) is type(X_train) is np.ndarray
+        and ((dtype := X_test.dtype) is FLOAT32 or dtype is FLOAT64)
+        and X_train.dtype is dtype
+        and X_test.ndim == X_train.ndim == 2
+        and X_test.shape[1] == X_train.shape[1]
+        and 0 < X_test.size * X_train.size < 1 << 24
+        and X_test.flags.carray
+        and X_train.flags.carray
+    )
+
+
 def as_matrix(values: Any, name: str) -> Array:
     """A two-dimensional numeric array, still in its own dtype and layout."""
     matrix = values if type(values) is np.ndarray else _as_array(values, name)
@@ -49,9 +63,7 @@ def _as_array(values: Any, name: str) -> Array:
 
 def _as_numbers(matrix: Array, name: str) -> Array:
     if matrix.dtype.kind != "O":
-        raise ValueError(
-            f"{name} holds {_NOT_NUMBERS.get(matrix.dtype.kind, matrix.dtype)}, not real numbers"
-        )
+        raise ValueError(f"{name} holds {_NOT_NUMBERS.get(matrix.dtype.kind, matrix.dtype)}, not real numbers")
     # astype would parse "1.5" and drop an imaginary part.
     for kind in set(map(type, matrix.flat)):
         if issubclass(kind, str | bytes):

@@ -39,9 +39,7 @@ def compiled(arguments: str, **options: Any) -> Callable[[Any], Compiled]:
 
 def helper(function: Callable[..., Any], **options: Any) -> Any:
     """A function that only compiled code calls."""
-    return numba.njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True, **options)(
-        function
-    )
+    return numba.njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True, **options)(function)
 
 
 def inlined(function: Callable[..., Any]) -> Any:

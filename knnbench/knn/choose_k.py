@@ -71,9 +71,7 @@ def make_folds(classes: Array, n_folds: int, stratify: bool) -> Array:
     if not stratify:
         return np.minimum(np.arange(n) // (n // n_folds), n_folds - 1)
     if (largest := np.bincount(classes).max()) < n_folds:
-        raise ValueError(
-            f"{n_folds} stratified folds need a class with as many rows, but the largest has {largest}"
-        )
+        raise ValueError(f"{n_folds} stratified folds need a class with as many rows, but the largest has {largest}")
     from sklearn.model_selection import StratifiedKFold
 
     folds = np.empty(n, np.int64)

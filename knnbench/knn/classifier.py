@@ -9,15 +9,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from knnbench.kernels.api import Index
-from knnbench.kernels.contract import (
-    Array,
-    Neighbours,
-    as_k,
-    as_native,
-    refuse_name,
-    require_finite,
-    result_dtype,
-)
+from knnbench.kernels.contract import Array, Neighbours, as_k, as_native, refuse_name, require_finite, result_dtype
 from knnbench.kernels.table import KernelLike
 from knnbench.knn import voting
 
@@ -34,12 +26,7 @@ class KNNClassifier(ClassifierMixin, BaseEstimator):
     """
 
     def __init__(
-        self,
-        n_neighbors: int = 5,
-        *,
-        weights: str = "uniform",
-        metric: str = "euclidean",
-        kernel: KernelLike = "auto",
+        self, n_neighbors: int = 5, *, weights: str = "uniform", metric: str = "euclidean", kernel: KernelLike = "auto"
     ) -> None:
         self.n_neighbors = n_neighbors
         self.weights = weights
@@ -91,9 +78,7 @@ class KNNClassifier(ClassifierMixin, BaseEstimator):
         n = self.n_samples_fit_
         k = as_k(self.n_neighbors if n_neighbors is None else n_neighbors, n - (X is None), "n_neighbors")
         if X is not None:
-            return self._index.search(
-                validate_data(self, X, reset=False, ensure_min_samples=0, **_VALIDATION), k
-            )
+            return self._index.search(validate_data(self, X, reset=False, ensure_min_samples=0, **_VALIDATION), k)
         distances, indices = self._index.search(self._index.train, k + 1)
         others = indices != np.arange(n)[:, None]
         others[others.all(axis=1), -1] = False  # its copies crowded the row itself out

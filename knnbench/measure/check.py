@@ -1,21 +1,13 @@
 """Holding kernels to the oracle on ordinary and hard inputs, with no timing."""
 
+from dataclasses import replace
 from itertools import product
 
 from knnbench.data.synthetic import HARD, RECIPES
 from knnbench.kernels.contract import DTYPES, METRICS, OPS
 from knnbench.kernels.table import KERNELS
 from knnbench.measure.case import Case
-from knnbench.measure.plan import (
-    Options,
-    Plan,
-    choose_kernels,
-    default_metrics,
-    listed,
-    make_plan,
-    names,
-    seconds,
-)
+from knnbench.measure.plan import Options, Plan, choose_kernels, default_metrics, listed, make_plan, names, seconds
 from knnbench.measure.process import CaseError
 from knnbench.measure.run import Result
 from knnbench.measure.runner import require_importable
@@ -31,7 +23,7 @@ def check_plan(options: Options) -> Plan:
     kernels = choose_kernels(listed(options.kernel), KERNELS)
     require_importable(kernels)
     if any((options.data, options.queries, options.n_test, options.n_train, options.dims, options.k)):
-        return make_plan(Options(**vars(options) | {"kernel": options.kernel or list(kernels)}))
+        return make_plan(replace(options, kernel=options.kernel or list(kernels)))
     inputs = [("gaussian", shape) for shape in _GAUSSIAN_SHAPES] + [(data, HARD_SHAPE) for data in RECIPES]
     ops, dtypes = names(options.op, "--op", OPS) or OPS, names(options.dtype, "--dtype", DTYPES) or DTYPES
     metrics = names(options.metric, "--metric", METRICS) or default_metrics(kernels)

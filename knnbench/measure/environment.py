@@ -14,16 +14,7 @@ import psutil
 from knnbench.kernels.threads import usable_cores
 
 PACKAGE = Path(__file__).parents[1]
-_LIBRARIES = (
-    "knnbench",
-    "numpy",
-    "numba",
-    "scipy",
-    "scikit-learn",
-    "faiss-cpu",
-    "scikit-learn-intelex",
-    "torch",
-)
+_LIBRARIES = ("knnbench", "numpy", "numba", "scipy", "scikit-learn", "faiss-cpu", "scikit-learn-intelex", "torch")
 _VARIABLES = ("OPENBLAS_CORETYPE", "OPENBLAS_THREAD_TIMEOUT", "OMP_WAIT_POLICY", "NUMBA_CPU_NAME")
 
 
@@ -57,19 +48,13 @@ def _cpu_brand() -> str:
 
 def _commit() -> dict[str, Any]:
     def git(*arguments: str) -> str:
-        return subprocess.run(
-            ["git", *arguments], cwd=PACKAGE, capture_output=True, text=True, check=True
-        ).stdout
+        return subprocess.run(["git", *arguments], cwd=PACKAGE, capture_output=True, text=True, check=True).stdout
 
     try:
         # Installed into someone else's repository, the package has no commit.
         git("ls-files", "--error-unmatch", "__init__.py")
         commit, date = git("log", "-1", "--format=%H %cI").split()
-        return {
-            "commit": commit,
-            "commit_date": date,
-            "uncommitted_changes": bool(git("status", "--porcelain", ".")),
-        }
+        return {"commit": commit, "commit_date": date, "uncommitted_changes": bool(git("status", "--porcelain", "."))}
     except (OSError, subprocess.CalledProcessError):
         return {"commit": None}
 

@@ -69,9 +69,7 @@ def _measure_first_calls(trials: Trials, timed: list[Result], run: Run, progress
         result = own[len(own) // 2]
         with tempfile.TemporaryDirectory() as cache, suppress(CaseError):
             cold, cached = (_first_call(trials, result, cache) for _ in range(2))
-            found.append(
-                {"kernel": kernel, "op": op, "dtype": result.case.dtype, "cold": cold, "cached": cached}
-            )
+            found.append({"kernel": kernel, "op": op, "dtype": result.case.dtype, "cold": cold, "cached": cached})
     run.first_calls = found
 
 
@@ -98,9 +96,7 @@ def _measure_memory(trials: Trials, timed: list[Result], progress: Progress) -> 
             with suppress(CaseError), worker.holding(case, trials.inputs(case)):
                 limit = _TRACING_SLOWDOWN * seconds
                 trials.ask(worker, case, limit, "time_block", 1)
-                result.peak_bytes = _peak(
-                    worker, partial(trials.ask, worker, case, limit, "traced_peak", 0.01)
-                )
+                result.peak_bytes = _peak(worker, partial(trials.ask, worker, case, limit, "traced_peak", 0.01))
     finally:
         for worker in workers.values():
             worker.close()

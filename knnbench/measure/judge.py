@@ -45,13 +45,7 @@ class Truth:
         )
         found = oracle.distances(X_test[rows], X_train, metric)
         return cls(
-            rows,
-            found,
-            oracle.lengths(X_test[rows])[:, None],
-            oracle.lengths(X_train),
-            d,
-            metric,
-            X_test.dtype.name,
+            rows, found, oracle.lengths(X_test[rows])[:, None], oracle.lengths(X_train), d, metric, X_test.dtype.name
         )
 
     def judge_result(self, result: Any) -> Judgement:
@@ -70,15 +64,11 @@ class Truth:
         values = self._compare(got, true, self.train_lengths[indices], self.dtype, roundoff, "distances")
         nearest = np.argsort(self.distances, axis=1)[:, : indices.shape[1]]
         best = np.take_along_axis(self.distances, nearest, axis=1)
-        longest = np.maximum(self.train_lengths[indices], self.train_lengths[nearest]).max(
-            axis=1, keepdims=True
-        )
+        longest = np.maximum(self.train_lengths[indices], self.train_lengths[nearest]).max(axis=1, keepdims=True)
         choice = self._compare(true, best, longest, "float64", roundoff, "neighbours")
         recall = float(((true <= best[:, -1:]) | self._within(true, best[:, -1:], "float64")).mean())
         worse = max(values, choice, key=lambda judgement: ("ok", "inexact", "wrong").index(judgement.status))
-        return Judgement(
-            worse.status, worse.reason, max(values.max_error or 0, choice.max_error or 0), recall
-        )
+        return Judgement(worse.status, worse.reason, max(values.max_error or 0, choice.max_error or 0), recall)
 
     @np.errstate(all="ignore")
     def _within(self, got: Array, true: Array, dtype: str) -> Array:
@@ -90,9 +80,7 @@ class Truth:
         return np.where(np.isinf(got) | np.isinf(true), both_too_large, np.abs(got - true) <= allowed)
 
     @np.errstate(all="ignore")
-    def _compare(
-        self, got: Array, true: Array, lengths: Array, dtype: str, roundoff: float, what: str
-    ) -> Judgement:
+    def _compare(self, got: Array, true: Array, lengths: Array, dtype: str, roundoff: float, what: str) -> Judgement:
         within = self._within(got, true, dtype)
         if self.metric == "cosine":
             errors = rounding = np.abs(got - true)

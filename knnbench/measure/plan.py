@@ -76,11 +76,7 @@ def listed(value: Any) -> list[Any]:
 
 def _is_path(text: str) -> bool:
     """A file's name may hold a comma."""
-    return (
-        "," in text
-        and len(text) < 255
-        and any(Path(name).is_file() for name in (text, text.rpartition(":")[0]))
-    )
+    return "," in text and len(text) < 255 and any(Path(name).is_file() for name in (text, text.rpartition(":")[0]))
 
 
 def names(value: Any, option: str, choices: Collection[str]) -> list[str]:
@@ -96,9 +92,7 @@ def counts(value: Any, option: str) -> list[int]:
     for item in listed(value):
         text = str(item).replace("_", "")
         if not text.isdecimal() or text.startswith("0") or int(text) >= 2**63:
-            raise ValueError(
-                f"{option} takes whole numbers from 1 up, with commas between them; got {item!r}"
-            )
+            raise ValueError(f"{option} takes whole numbers from 1 up, with commas between them; got {item!r}")
         found.append(int(text))
     return found
 
@@ -140,9 +134,7 @@ def make_plan(options: Options, preset: Preset | None = None) -> Plan:
     metrics = names(options.metric, "--metric", METRICS) or default_metrics(kernels)
     threads = counts(options.threads, "--threads") or [thread_count()]
     if max(threads) > usable_cores():
-        raise ValueError(
-            f"--threads {max(threads)} is more than the {usable_cores()} cores that may be used here"
-        )
+        raise ValueError(f"--threads {max(threads)} is more than the {usable_cores()} cores that may be used here")
 
     cases: dict[Case, None] = {}
     for shape in shapes:
@@ -152,9 +144,7 @@ def make_plan(options: Options, preset: Preset | None = None) -> Plan:
                 raise ValueError(f"--k {max(ks)} is more than the {n} training rows")
             own_dtype = [splits[data].dtype] if options.data and data in splits else preset.dtypes
             dtypes = names(options.dtype, "--dtype", DTYPES) or own_dtype
-            for dtype, op, metric, count in product(
-                dtypes, (op for op in shape.ops if op in ops), metrics, threads
-            ):
+            for dtype, op, metric, count in product(dtypes, (op for op in shape.ops if op in ops), metrics, threads):
                 for k, kernel in product((ks or shape.ks) if op == "search" else [None], kernels):
                     cases[Case(op, metric, kernel, dtype, m, n, d, k and min(k, n), count, data)] = None
             if len(cases) > MOST_CASES:
@@ -162,9 +152,7 @@ def make_plan(options: Options, preset: Preset | None = None) -> Plan:
 
     budget = seconds(preset.budget if options.budget is None else options.budget, "--budget")
     extras = names(options.measure, "--measure", (*EXTRAS, "none")) or preset.extras
-    return Plan(
-        list(cases), kernels, budget, seconds(options.timeout, "--timeout"), baseline, tuple(extras), splits
-    )
+    return Plan(list(cases), kernels, budget, seconds(options.timeout, "--timeout"), baseline, tuple(extras), splits)
 
 
 def _kernels_and_baseline(options: Options, preset: Preset) -> tuple[dict[str, Kernel], str | None]:
@@ -174,14 +162,10 @@ def _kernels_and_baseline(options: Options, preset: Preset) -> tuple[dict[str, K
         return kernels, None if baseline is None else str(baseline)
     kernels = choose_kernels([*(listed(options.kernel) or kernels), baseline], ())
     wanted = find(baseline)
-    return kernels, next(
-        name for name, kernel in kernels.items() if replace(kernel, name=wanted.name) == wanted
-    )
+    return kernels, next(name for name, kernel in kernels.items() if replace(kernel, name=wanted.name) == wanted)
 
 
-def _shapes(
-    options: Options, preset: Preset, sizes: dict[str, list[int]]
-) -> tuple[list[Shape], dict[str, Split]]:
+def _shapes(options: Options, preset: Preset, sizes: dict[str, list[int]]) -> tuple[list[Shape], dict[str, Split]]:
     sources = list(dict.fromkeys(listed(options.data)))
     real = [source for source in sources if source not in RECIPES]
     if options.queries and len(real) != 1:
@@ -193,9 +177,7 @@ def _shapes(
     for source in real:
         dataset = load(source, reading)
         # Queries have labels only if they have a column more than the features.
-        queries = options.queries and load(
-            options.queries, replace(reading, n_features=dataset.rows.shape[1])
-        )
+        queries = options.queries and load(options.queries, replace(reading, n_features=dataset.rows.shape[1]))
         if dataset.name in splits:
             raise ValueError(f"--data has two files named {dataset.name}")
         splits[dataset.name] = split(dataset, queries or None, max(sizes["n_test"], default=None))
@@ -208,11 +190,9 @@ def _shapes(
             own = [shape._replace(data=synthetic or shape.data) for shape in own if shape.data[0] in RECIPES]
         templates += own
         for shape in own:
-            splits |= {
-                name: split(load(name), None, shape.n_test) for name in shape.data if name not in RECIPES
-            }
+            splits |= {name: split(load(name), None, shape.n_test) for name in shape.data if name not in RECIPES}
 
-    grid = [sizes[axis] or [None] for axis in _AXES]
+    grid = [sizes[axis] or [0] for axis in _AXES]
     if len(grid[0]) * len(grid[1]) * len(grid[2]) > MOST_CASES:
         raise ValueError(f"these options make more than {MOST_CASES} cases; use shorter lists")
     shapes = [
@@ -227,9 +207,7 @@ def _fitted(shape: Shape, data: str, source: Split | None) -> tuple[int, ...]:
     wanted = shape[:3]
     if source is None:
         return tuple(size or 1 for size in wanted)
-    for size, has, what in zip(
-        wanted, source.shape, ("test rows", "training rows", "dimensions"), strict=True
-    ):
+    for size, has, what in zip(wanted, source.shape, ("test rows", "training rows", "dimensions"), strict=True):
         if size and size > has:
             raise ValueError(f"{data} has {has} {what}, not the {size} asked for")
     return tuple(size or has for size, has in zip(wanted, source.shape, strict=True))

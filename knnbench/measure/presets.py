@@ -45,9 +45,7 @@ _FULL_BASE = Shape(100, 2000, 48)
 PRESETS = {
     "quick": Preset(
         [
-            *_one_axis_at_a_time(
-                BASE, n_test=(2, 8, 32, 128), n_train=(25, 100, 1600), dims=(4, 16, 256, 1024)
-            ),
+            *_one_axis_at_a_time(BASE, n_test=(2, 8, 32, 128), n_train=(25, 100, 1600), dims=(4, 16, 256, 1024)),
             Shape(30, None, None, data=("digits",)),
         ],
         (*LADDER, "scipy", "sklearn"),
@@ -59,14 +57,8 @@ PRESETS = {
                 _FULL_BASE, n_test=(1, 10, 100, 1000), n_train=(20, 200, 20000), dims=(3, 12, 200, 784)
             ),
             # The corners, which show how the axes interact.
-            *(
-                Shape(m, n, d)
-                for m, n, d in [(10, 200, 48), (10, 20000, 48), (1000, 200, 48), (1000, 2000, 3)]
-            ),
-            *(
-                Shape(m, n, d)
-                for m, n, d in [(10, 2000, 3), (10, 2000, 784), (100, 200, 784), (100, 20000, 3)]
-            ),
+            *(Shape(m, n, d) for m, n, d in [(10, 200, 48), (10, 20000, 48), (1000, 200, 48), (1000, 2000, 3)]),
+            *(Shape(m, n, d) for m, n, d in [(10, 2000, 3), (10, 2000, 784), (100, 200, 784), (100, 20000, 3)]),
             _FULL_BASE._replace(data=("offset",)),
             Shape(100, None, None, data=("digits",)),
         ],
@@ -78,9 +70,7 @@ PRESETS = {
     "peers": Preset(
         [
             *_peer_shapes("search", (100, 1000, 8), (1, 50000, 128), (2000, 20000, 3), (2000, 20000, 16)),
-            *_peer_shapes(
-                "search", (2000, 20000, 128), (2000, 100000, 32), (1000, 20000, 784), (500, 5000, 3072)
-            ),
+            *_peer_shapes("search", (2000, 20000, 128), (2000, 100000, 32), (1000, 20000, 784), (500, 5000, 3072)),
             *_peer_shapes("search", (2000, 20000, 64), ks=(1, 100)),
             *_peer_shapes("pairwise", (10, 100, 8), (1, 50000, 128), (2000, 5000, 3), (2000, 5000, 16)),
             *_peer_shapes("pairwise", (2000, 5000, 128), (500, 5000, 784), (500, 5000, 3072)),
@@ -90,7 +80,5 @@ PRESETS = {
         dtypes=DTYPES,
         extras=("product",),
     ),
-    "cs231n": Preset(
-        [Shape(500, 5000, 3072)], (*LADDER, "scipy", "sklearn"), budget=900, dtypes=("float64",)
-    ),
+    "cs231n": Preset([Shape(500, 5000, 3072)], (*LADDER, "scipy", "sklearn"), budget=900, dtypes=("float64",)),
 }

@@ -30,7 +30,7 @@ class Checkout:
 
     def __init__(self, tree: str, copy: str) -> None:
         self.tree, self.copy = Path(tree), Path(copy)
-        self._imported_before = set(sys.modules.values())
+        self._seen = {id(module): module for module in sys.modules.values()}
         here = self.copy / Path.cwd().resolve().relative_to(self.tree)
         here.mkdir(parents=True, exist_ok=True)
         moved = [self._moved(Path(entry).resolve()) for entry in sys.path]
@@ -41,8 +41,7 @@ class Checkout:
         # The environment may well be in the tree, as .venv.
         environments = (Path(prefix).resolve() for prefix in (sys.prefix, sys.base_prefix))
         installed = "site-packages" in path.parts or any(
-            prefix.is_relative_to(self.tree) and path.is_relative_to(prefix / "lib")
-            for prefix in environments
+            prefix.is_relative_to(self.tree) and path.is_relative_to(prefix / "lib") for prefix in environments
         )
         return path.is_relative_to(self.tree) and not path.is_relative_to(self.copy) and not installed
 
@@ -56,7 +55,8 @@ class Checkout:
         """A module that came from the working tree after all, as an editable install can arrange."""
         for name, module in list(sys.modules.items()):
             file = getattr(module, "__dict__", {}).get("__file__")
-            if isinstance(file, str) and os.path.isabs(file) and module not in self._imported_before:
-                if self._in_tree(Path(file)):
-                    return name
+            is_new = isinstance(file, str) and os.path.isabs(file) and id(module) not in self._seen
+            if is_new and self._in_tree(Path(str(file))):
+                return name
+            self._seen[id(module)] = module
         return None

@@ -50,16 +50,12 @@ class Run:
 
     def save(self, path: Path) -> None:
         results = [vars(result) | {"case": asdict(result.case)} for result in self.results]
-        write_atomically(
-            path, json.dumps({"format": FORMAT, **vars(self), "results": results}, allow_nan=False)
-        )
+        write_atomically(path, json.dumps({"format": FORMAT, **vars(self), "results": results}, allow_nan=False))
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Run":
         if stored["format"] != FORMAT:
-            raise ValueError(
-                f"it has format {stored['format']}, and this knnbench reads format {FORMAT}; upgrade"
-            )
+            raise ValueError(f"it has format {stored['format']}, and this knnbench reads format {FORMAT}; upgrade")
         fields = {name: value for name, value in stored.items() if name != "format"}
         results = [Result(**(result | {"case": Case(**result["case"])})) for result in fields.pop("results")]
         return cls(results, **fields)

@@ -29,9 +29,7 @@ class Runner:
     def new(cls, options: Options, out: Path | None) -> "Runner":
         plan = make_plan(options)
         require_importable(plan.kernels)
-        kernels = {
-            name: kernel.describe() | {"source": _source(kernel)} for name, kernel in plan.kernels.items()
-        }
+        kernels = {name: kernel.describe() | {"source": _source(kernel)} for name, kernel in plan.kernels.items()}
         started = datetime.now(UTC).isoformat(timespec="seconds")
         results = list(map(Result, plan.cases))
         run = Run(results, environment.describe(), started, kernels, options.preset, plan.baseline)
@@ -56,9 +54,7 @@ class Runner:
             raise ValueError(f"cannot resume: {error} (the run was started in {notes['cwd']})") from None
         now = environment.describe()
         changed = [name for name in _MACHINE if now[name] != run.environment[name]]
-        changed += ["code"] * (notes["code"] != _code_digest(plan)) + ["data"] * (
-            notes["data"] != _data_digest(plan)
-        )
+        changed += ["code"] * (notes["code"] != _code_digest(plan)) + ["data"] * (notes["data"] != _data_digest(plan))
         changed += ["threads"] * (not changed and plan.cases != [result.case for result in run.results])
         if changed:
             raise ValueError(f"cannot resume: the {' and '.join(changed)} changed since the run began")
@@ -107,9 +103,7 @@ def _as_text(options: Options) -> dict[str, Any] | None:
         if value is None or isinstance(value, str | int | float):
             return value
         return (
-            str(value)
-            if isinstance(value, Path)
-            else [getattr(item, "__name__", str(item)) for item in listed(value)]
+            str(value) if isinstance(value, Path) else [getattr(item, "__name__", str(item)) for item in listed(value)]
         )
 
     return {name: plain(value) for name, value in vars(options).items()}

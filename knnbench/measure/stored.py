@@ -27,9 +27,7 @@ def read_all(path: Path) -> list[Run]:
         return [read_run(path)]
     if not path.exists():
         raise ValueError(f"{path}: no such file or folder")
-    runs = [
-        run for file in (sorted(path.rglob("*.json")) if path.is_dir() else [path]) if (run := _read(file))
-    ]
+    runs = [run for file in (sorted(path.rglob("*.json")) if path.is_dir() else [path]) if (run := _read(file))]
     if not runs:
         raise ValueError(f"{path} holds no timings of kernels from knnbench, asv or pytest-benchmark")
     return runs
@@ -87,19 +85,14 @@ def _asv_times(stored: dict[str, Any]) -> Iterator[tuple[Case, float | None]]:
         if suite.startswith("kernels.") and op in ("pairwise", "search"):
             found = dict(zip(stored["result_columns"], columns, strict=False))
             combinations = list(product(*found["params"]))
-            for values, seconds in zip(
-                combinations, found["result"] or [None] * len(combinations), strict=True
-            ):
+            for values, seconds in zip(combinations, found["result"] or [None] * len(combinations), strict=True):
                 yield tracked_case(op, *map(ast.literal_eval, values)), seconds
 
 
 def _from_pytest_benchmark(stored: dict[str, Any]) -> Run | None:
     results = [
         Result(
-            Case(**timed["extra_info"]["case"]),
-            "ok",
-            "",
-            [timed["stats"].get("data") or [timed["stats"]["median"]]],
+            Case(**timed["extra_info"]["case"]), "ok", "", [timed["stats"].get("data") or [timed["stats"]["median"]]]
         )
         for timed in stored["benchmarks"]
         if "case" in timed["extra_info"]

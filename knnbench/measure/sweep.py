@@ -52,9 +52,7 @@ class Sweep:
 
     def measure(self) -> None:
         plan = self.trials.plan
-        todo = [
-            r for r in self.run.results if r.reason == NOT_REACHED or (r.timed and len(r.samples) < ROUNDS)
-        ]
+        todo = [r for r in self.run.results if r.reason == NOT_REACHED or (r.timed and len(r.samples) < ROUNDS)]
         started = time.monotonic()
         with fresh_workers(plan, todo) as workers:
             starting = time.monotonic() - started

@@ -24,7 +24,7 @@ def tracked_case(op: str, kernel: str, metric: str, n_test: int, n_train: int, d
 
 def tracked_cases() -> list[Case]:
     return [
-        tracked_case(*values)
-        for kernels, *sizes in SWEEPS.values()
-        for values in product(OPS, kernels, METRICS, *sizes)
+        tracked_case(op, kernel, metric, m, n, d)
+        for kernels, ms, ns, ds in SWEEPS.values()
+        for m, n, d, op, metric, kernel in product(ms, ns, ds, OPS, METRICS, kernels)
     ]

@@ -55,9 +55,7 @@ class Trials:
         # The inputs stand here, and twice in the worker, which checks that they do not change.
         needed = values * np.dtype(case.dtype).itemsize + 4 * case.input_bytes
         if needed > 1 << 26 and needed > (free := 0.8 * free_bytes()):
-            raise CaseError(
-                "skipped", f"needs about {format_bytes(needed)} of memory; {format_bytes(free)} is spare"
-            )
+            raise CaseError("skipped", f"needs about {format_bytes(needed)} of memory; {format_bytes(free)} is spare")
 
     def ask(self, worker: Worker, case: Case, expected: float, request: str, *arguments: object) -> Any:
         """A request that runs the kernel, and should take about `expected` seconds."""
@@ -106,9 +104,7 @@ class Trials:
     def check(self, worker: Worker, case: Case, expected: float) -> tuple[Judgement, float, float | None]:
         """Call the case that the worker holds. Returns the judgement, the seconds and the vote's accuracy."""
         truth, labels = self.truth(case), self.plan.labels(case)
-        seconds, distances, indices, everyone = self.ask(
-            worker, case, expected, "observe", truth.rows, bool(labels)
-        )
+        seconds, distances, indices, everyone = self.ask(worker, case, expected, "observe", truth.rows, bool(labels))
         judgement = truth.judge(distances, indices)
         if judgement.max_error is not None:
             judgement = judgement._replace(max_error=min(judgement.max_error, sys.float_info.max))

@@ -48,23 +48,16 @@ class Session:
 
     def load_revision(self, tree: str, copy: str, sources: dict[str, str]) -> list[str]:
         """Import kernels from a copy of a revision. Returns the names of those that it lacks."""
-        self.checkout, self.kernels = (
-            Checkout(tree, copy),
-            {name: find(source) for name, source in sources.items()},
-        )
+        self.checkout, self.kernels = (Checkout(tree, copy), {name: find(source) for name, source in sources.items()})
         if any(kernel.role != "user" for kernel in self.kernels.values()):
             self.library = import_afresh() if os.path.isdir(os.path.join(copy, "knnbench")) else None
-        lacks = [
-            name for name, kernel in self.kernels.items() if not self._revision_has(kernel, self.checkout)
-        ]
+        lacks = [name for name, kernel in self.kernels.items() if not self._revision_has(kernel, self.checkout)]
         self._require_own_revision()
         return lacks
 
     def _revision_has(self, kernel: Kernel, checkout: Checkout) -> bool:
         if kernel.role != "user":
-            return bool(
-                self.library and checkout.holds(self.library) and has_kernel(self.library, kernel.name)
-            )
+            return bool(self.library and checkout.holds(self.library) and has_kernel(self.library, kernel.name))
         try:
             return checkout.holds(kernel.code.module)
         except MissingError:
@@ -158,10 +151,7 @@ def serve(parent: int) -> None:
         except Exception as error:
             too_large = type(error).__name__ == "TooLargeError"
             plain = too_large or (name.startswith("load") and isinstance(error, ValueError))
-            reply = (
-                "skipped" if too_large else "failed",
-                str(error) if plain else f"{type(error).__name__}: {error}",
-            )
+            reply = ("skipped" if too_large else "failed", str(error) if plain else f"{type(error).__name__}: {error}")
         faulthandler.cancel_dump_traceback_later()
         del arguments
         pickle.dump(reply, replies, protocol=5)

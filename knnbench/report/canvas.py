@@ -92,34 +92,23 @@ def panels(
     with mpl.rc_context(_STYLE):
         figure = _Figure(figsize=(9.6 if columns > 1 else 7.2, height * rows + 1), layout="constrained")
         figure.suptitle(text.printable(title), fontsize=12, fontweight="bold", wrap=True)
-        yield (
-            Plot(name, title, figure),
-            [figure.add_subplot(rows, columns, place + 1) for place in range(count)],
-        )
+        yield (Plot(name, title, figure), [figure.add_subplot(rows, columns, place + 1) for place in range(count)])
 
 
 def legend(plot: Plot, handles: dict[str, Any]) -> None:
     labels = list(map(text.printable, handles))
     columns = max(1, min(len(labels), int(plot.figure.get_figwidth() * 13) // (max(map(len, labels)) + 6)))
-    plot.figure.legend(
-        list(handles.values()), labels, loc="outside lower center", ncols=columns, frameon=False
-    )
+    plot.figure.legend(list(handles.values()), labels, loc="outside lower center", ncols=columns, frameon=False)
 
 
-def log_axis(
-    axes: Axes, which: str, label: Callable[[float], str], ticks: Iterable[float] | None = None
-) -> None:
+def log_axis(axes: Axes, which: str, label: Callable[[float], str], ticks: Iterable[float] | None = None) -> None:
     """Call it after plotting. Ticks are the given values, or round ones; never so many that they touch."""
     getattr(axes, f"set_{which}scale")("log")
     axis = getattr(axes, f"{which}axis")
     low, high = getattr(axes, f"get_{which}lim")()
     if ticks is None:
         steps = (
-            (1,)
-            if high / low > 100
-            else (1, 2, 5)
-            if high / low > 5
-            else (1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 7, 8, 9)
+            (1,) if high / low > 100 else (1, 2, 5) if high / low > 5 else (1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 7, 8, 9)
         )
         powers = range(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)
         ticks = [tick for power in powers for step in steps if low <= (tick := step * 10.0**power) <= high]

@@ -1,5 +1,7 @@
 """The table and plots of `knnbench choose-k`."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.colors import ListedColormap
 from matplotlib.lines import Line2D
@@ -19,11 +21,7 @@ _MOST_POINTS = 2000
 
 def records(scores: Scores) -> list[dict[str, float]]:
     return [
-        {
-            "k": k,
-            "accuracy": folds.mean(),
-            **{f"fold_{number + 1}": fold for number, fold in enumerate(folds)},
-        }
+        {"k": k, "accuracy": folds.mean(), **{f"fold_{number + 1}": fold for number, fold in enumerate(folds)}}
         for k, folds in scores.by_fold.items()
     ]
 
@@ -45,9 +43,7 @@ def accuracy_plot(scores: Scores, title: str) -> Plot:
     ks, best, colour = sorted(scores.by_fold), scores.best_k, COLOURS[4]
     folds = np.array([scores.by_fold[k] for k in ks])
     with panels("accuracy_k", title, 1, 3.6) as (plot, (axes,)):
-        spread = axes.fill_between(
-            ks, folds.min(axis=1), folds.max(axis=1), color=colour, alpha=0.15, linewidth=0
-        )
+        spread = axes.fill_between(ks, folds.min(axis=1), folds.max(axis=1), color=colour, alpha=0.15, linewidth=0)
         axes.plot(ks, folds, ".", color=colour, alpha=0.4)
         (mean,) = axes.plot(ks, folds.mean(axis=1), "o-", color=colour)
         (star,) = axes.plot(best, scores.means[best], "*", color=COLOURS[5], markersize=16)
@@ -75,8 +71,7 @@ def regions_plot(
         for axes, k in zip(grid, ks, strict=True):
             parts = (plane[part] for part in row_blocks(len(plane), k))
             votes = [
-                voting.winners(classes[search(part, train, k, metric=metric)[1]], None, len(names))
-                for part in parts
+                voting.winners(classes[search(part, train, k, metric=metric)[1]], None, len(names)) for part in parts
             ]
             axes.imshow(
                 np.concatenate(votes).reshape(_GRID, _GRID),
@@ -91,7 +86,7 @@ def regions_plot(
             )
             handles: dict[str, Line2D] = {}
             for number, name in enumerate(names):
-                style = {
+                style: dict[str, Any] = {
                     "color": colours[number],
                     "markersize": 4,
                     "markeredgecolor": "black",

@@ -28,8 +28,7 @@ def _parts(comparison: Comparison) -> tuple[text.Table, list[str], str]:
     cases = [outcome.case for outcome in comparison.outcomes]
     # What all cases share goes in the title, to keep the table narrow.
     words = [
-        [case.op + (f" k={case.k}" if case.k else ""), case.metric, case.dtype, text.shape(case)]
-        for case in cases
+        [case.op + (f" k={case.k}" if case.k else ""), case.metric, case.dtype, text.shape(case)] for case in cases
     ]
     shared = [word for place, word in enumerate(words[0][:-1]) if all(own[place] == word for own in words)]
     rows = [
@@ -38,9 +37,7 @@ def _parts(comparison: Comparison) -> tuple[text.Table, list[str], str]:
     ]
     title = f"Time of {comparison.head} over {comparison.base}" + (f": {', '.join(shared)}" if shared else "")
     notes = [f"{outcome.case}: {outcome.reason}" for outcome in comparison.outcomes if outcome.reason]
-    tally = ", ".join(
-        f"{count} {word}" for word, count in Counter(o.verdict for o in comparison.outcomes).items()
-    )
+    tally = ", ".join(f"{count} {word}" for word, count in Counter(o.verdict for o in comparison.outcomes).items())
     if comparison.head_error:
         conclusion = f"HEAD does not import: {comparison.head_error}"
     elif comparison.regressions:
@@ -56,9 +53,7 @@ def as_text(comparison: Comparison) -> str:
     table, notes, conclusion = _parts(comparison)
     if comparison.head_error:
         return text.printable(conclusion)
-    return "\n".join(
-        [str(table), "", *(text.paragraph(note, "- ") for note in notes), text.paragraph(conclusion)]
-    )
+    return "\n".join([str(table), "", *(text.paragraph(note, "- ") for note in notes), text.paragraph(conclusion)])
 
 
 def as_markdown(comparison: Comparison) -> str:

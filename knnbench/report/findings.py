@@ -17,9 +17,7 @@ def agreement(summary: Summary) -> list[str]:
     if all(row.result.max_error is None for row in summary.rows) and statuses["ok"] == checked:
         return []  # another tool's timings, which the oracle never saw
     if statuses["ok"] == checked:
-        return [
-            f"Every kernel gave the same answer as the oracle, within tolerance, on all {checked:,} cases checked."
-        ]
+        return [f"Every kernel gave the same answer as the oracle, within tolerance, on all {checked:,} cases checked."]
     found = [f"{statuses['ok']:,} of the {checked:,} cases checked match the oracle within tolerance."]
     phrases = {"wrong": "gave a wrong result", "failed": "failed", "inexact": "lost precision to rounding"}
     for status, phrase in phrases.items():
@@ -36,9 +34,7 @@ def speedups(summary: Summary) -> list[str]:
     found = []
     for op in dict.fromkeys(row.case.op for row in summary.timed):
         means = mean_speedups(summary, op)
-        ranked = sorted(
-            (kernel for kernel in means if kernel != summary.baseline), key=means.__getitem__, reverse=True
-        )
+        ranked = sorted((kernel for kernel in means if kernel != summary.baseline), key=means.__getitem__, reverse=True)
         if ranked:
             listed = ", ".join(f"{kernel} {text.times(means[kernel])}" for kernel in ranked)
             found.append(f"Mean {op} speedup over {summary.baseline}: {listed}.")
@@ -52,9 +48,7 @@ def who_wins(summary: Summary) -> list[str]:
             grouped(problems, lambda item: tuple(sorted(item[1]))).items(), key=lambda g: -len(g[1])
         ):
             who = f"{names[0]} is fastest" if len(names) == 1 else f"{' and '.join(names)} tie for fastest"
-            places = "; ".join(
-                f"{text.shape(case)} {case.metric} {case.dtype}" for case, _ in won[:_PLACES_NAMED]
-            )
+            places = "; ".join(f"{text.shape(case)} {case.metric} {case.dtype}" for case, _ in won[:_PLACES_NAMED])
             if len(won) == len(problems) > 1:
                 found.append(f"{who} on all {len(won)} {op} problems.")
             elif len(won) > _PLACES_NAMED:
@@ -81,7 +75,5 @@ def omissions(summary: Summary) -> list[str]:
     found = []
     for (kernel, _), rows in grouped(skipped, lambda row: (row.case.kernel, row.result.reason[:11])).items():
         where = f"{text.problem(rows[0].case)}: " if any(map(str.isdigit, rows[0].result.reason[:-2])) else ""
-        found.append(
-            f"{kernel} was skipped on {text.count(len(rows), 'case')} ({where}{rows[0].result.reason})."
-        )
+        found.append(f"{kernel} was skipped on {text.count(len(rows), 'case')} ({where}{rows[0].result.reason}).")
     return found

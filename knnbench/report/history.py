@@ -17,7 +17,7 @@ _MOST_LABELS = 12
 
 def history_plots(runs: list[Run]) -> list[Plot]:
     """One plot for each machine that has several runs."""
-    plots = []
+    plots: list[Plot] = []
     for history in by_machine(runs):
         if len(history) > 1 and (plot := _plot(history, f"history_{len(plots) + 1}" if plots else "history")):
             plots.append(plot)
@@ -28,16 +28,11 @@ def _line(times: list[dict[Case, float]], cases: list[Case]) -> dict[int, float]
     """The geometric mean at each commit that has the kernel, over the cases that all of those have."""
     present = {place: found for place, found in enumerate(times) if any(case in found for case in cases)}
     common = [case for case in cases if all(case in found for found in present.values())]
-    return {
-        place: geometric_mean(found[case] for case in common) for place, found in present.items() if common
-    }
+    return {place: geometric_mean(found[case] for case in common) for place, found in present.items() if common}
 
 
 def _plot(history: list[Run], name: str) -> Plot | None:
-    times = [
-        {result.case: seconds(result.samples).value for result in run.results if result.timed}
-        for run in history
-    ]
+    times = [{result.case: seconds(result.samples).value for result in run.results if result.timed} for run in history]
     cases = list(dict.fromkeys(case for found in times for case in found))
     lines = {
         key: found
@@ -59,10 +54,7 @@ def _plot(history: list[Run], name: str) -> Plot | None:
                 (handles[kernel],) = axes.plot(list(line), list(line.values()), **look[kernel])
             places = range(0, len(history), -(-len(history) // _MOST_LABELS))
             axes.set_xticks(
-                places,
-                [text.printable(commit_name(history[place])) for place in places],
-                rotation=45,
-                ha="right",
+                places, [text.printable(commit_name(history[place])) for place in places], rotation=45, ha="right"
             )
             log_axis(axes, "y", text.duration)
             axes.set(title=text.printable(f"{text.setting(key)}, {key.data}"), ylabel="mean over its shapes")

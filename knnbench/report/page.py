@@ -22,12 +22,7 @@ def render(summary: Summary, laws: list[Law], plots: list[Plot]) -> str:
         return [{"title": plot.title, "svg": base64.b64encode(plot.svg).decode()} for plot in chosen]
 
     def section(title: str, note: str, shown: list[dict[str, str]], *listed: Table) -> dict[str, Any]:
-        return {
-            "title": title,
-            "note": note,
-            "figures": shown,
-            "tables": [table for table in listed if table.rows],
-        }
+        return {"title": title, "note": note, "figures": shown, "tables": [table for table in listed if table.rows]}
 
     sections = [
         section("Speedup", "Bands are 95% intervals over fresh processes.", figures("speedup")),
@@ -79,16 +74,12 @@ def render(summary: Summary, laws: list[Law], plots: list[Plot]) -> str:
         kernels=[
             {
                 "name": name,
-                "speedups": ", ".join(
-                    f"{op} {text.times(means[op][name])}" for op in OPS if name in means[op]
-                ),
+                "speedups": ", ".join(f"{op} {text.times(means[op][name])}" for op in OPS if name in means[op]),
                 **kernel,
             }
             for name, kernel in summary.run.kernels.items()
         ],
-        environment={
-            name.replace("_", " "): _plain(value) for name, value in summary.run.environment.items() if value
-        },
+        environment={name.replace("_", " "): _plain(value) for name, value in summary.run.environment.items() if value},
     )
 
 

@@ -41,9 +41,7 @@ def run_plots(summary: Summary) -> list[Plot]:
 
 def _overview(summary: Summary) -> Plot | None:
     means = {
-        op: found
-        for op in dict.fromkeys(r.case.op for r in summary.timed)
-        if (found := mean_speedups(summary, op))
+        op: found for op in dict.fromkeys(r.case.op for r in summary.timed) if (found := mean_speedups(summary, op))
     }
     if not means:
         return None
@@ -62,21 +60,13 @@ def _overview(summary: Summary) -> Plot | None:
                 else:
                     axes.plot(rows[kernel][0].speedup[1:], [place] * 2, color=colour, alpha=0.4, linewidth=5)
                 axes.plot(by_kernel[kernel], place, "o", color=colour, markersize=9, markeredgecolor="white")
-                axes.text(
-                    1.02,
-                    place,
-                    text.times(by_kernel[kernel]),
-                    transform=axes.get_yaxis_transform(),
-                    va="center",
-                )
+                axes.text(1.02, place, text.times(by_kernel[kernel]), transform=axes.get_yaxis_transform(), va="center")
             axes.set_yticks(range(len(kernels)), map(text.printable, kernels))
             axes.set_ylim(len(kernels) - 0.5, -0.5)
             axes.axvline(1, color="#888888", linewidth=0.8, zorder=0)
             log_axis(axes, "x", text.times)
             axes.set_title(op)
-            axes.set_xlabel(
-                "geometric mean (dot) and each problem (tick)" if several else "with its 95% interval"
-            )
+            axes.set_xlabel("geometric mean (dot) and each problem (tick)" if several else "with its 95% interval")
     return plot
 
 
@@ -96,14 +86,9 @@ def _sweep(summary: Summary, quantity: _Quantity, sweeps: list[Series]) -> Plot 
             every_size = []
             for kernel, rows in series.by_kernel.items():
                 if rows := known(rows):
-                    sizes, (values, lows, highs) = (
-                        series.sizes(rows),
-                        zip(*map(quantity.of, rows), strict=True),
-                    )
+                    sizes, (values, lows, highs) = (series.sizes(rows), zip(*map(quantity.of, rows), strict=True))
                     (handles[kernel],) = axes.plot(sizes, values, **look[kernel])
-                    axes.fill_between(
-                        sizes, lows, highs, color=look[kernel]["color"], alpha=0.18, linewidth=0
-                    )
+                    axes.fill_between(sizes, lows, highs, color=look[kernel]["color"], alpha=0.18, linewidth=0)
                     every_size += sizes
             log_axis(axes, "x", lambda size: f"{size:,.0f}", every_size)
             log_axis(axes, "y", quantity.label)
@@ -115,9 +100,7 @@ def _sweep(summary: Summary, quantity: _Quantity, sweeps: list[Series]) -> Plot 
 
 def _errors(summary: Summary) -> Plot | None:
     """Error against time, on the largest problem of each kind that the most kernels ran."""
-    checked = grouped(
-        (row for row in summary.timed if row.result.max_error is not None), lambda row: row.case.problem
-    )
+    checked = grouped((row for row in summary.timed if row.result.max_error is not None), lambda row: row.case.problem)
     offset_shapes = {case.shape for case in checked if case.data == "offset"}
     kinds = grouped(checked, lambda case: (case.metric != "euclidean", case.dtype, case.op, case.data))
     chosen = [
@@ -133,15 +116,11 @@ def _errors(summary: Summary) -> Plot | None:
     with panels("error", "Largest error against time", len(chosen)) as (plot, grid):
         for axes, case in zip(grid, chosen, strict=True):
             for row in checked[case]:
-                style = look[row.case.kernel] | {"linestyle": "", "markersize": 8}
-                (handles[row.case.kernel],) = axes.plot(
-                    row.seconds.value, row.result.max_error or _NO_ERROR, **style
-                )
+                style: dict[str, Any] = look[row.case.kernel] | {"linestyle": "", "markersize": 8}
+                (handles[row.case.kernel],) = axes.plot(row.seconds.value, row.result.max_error or _NO_ERROR, **style)
             log_axis(axes, "x", text.duration)
             log_axis(
-                axes,
-                "y",
-                lambda error: "0" if math.isclose(error, _NO_ERROR) else f"{error:.1e}".replace(".0e", "e"),
+                axes, "y", lambda error: "0" if math.isclose(error, _NO_ERROR) else f"{error:.1e}".replace(".0e", "e")
             )
             axes.set_title(text.setting(case))
             axes.set_xlabel(text.printable(f"time per call, at {text.shape(case)}"))

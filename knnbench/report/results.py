@@ -21,9 +21,7 @@ if TYPE_CHECKING:
 
 
 class Results:
-    def __init__(
-        self, run: Run, path: Path, baseline: str | None = None, history: Sequence[Run] = ()
-    ) -> None:
+    def __init__(self, run: Run, path: Path, baseline: str | None = None, history: Sequence[Run] = ()) -> None:
         self.summary, self.path, self._history = Summary(run, baseline), path, list(history)
 
     @property
@@ -70,4 +68,5 @@ class Results:
 
     def _repr_html_(self) -> str:
         # A frame keeps the page's style and script out of the notebook's.
-        return f'<iframe sandbox="allow-scripts" width="100%" height="640" srcdoc="{html.escape(self._page())}"></iframe>'
+        source = html.escape(self._page())
+        return f'<iframe sandbox="allow-scripts" width="100%" height="640" srcdoc="{source}"></iframe>'

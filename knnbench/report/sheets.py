@@ -23,23 +23,17 @@ def _cell(value: Any) -> Any:
     if isinstance(value, float):
         return "" if math.isnan(value) else f"{value:.6g}"
     # A spreadsheet would run these as a formula.
-    return (
-        f"'{value}" if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")) else value
-    )
+    return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")) else value
 
 
 def scaling_records(laws: list[Law]) -> list[dict[str, Any]]:
     records = []
     for law in laws:
-        record = {
-            name: getattr(law.case, name)
-            for name in ("op", "metric", "kernel", "dtype", "k", "threads", "data")
-        }
+        record = {name: getattr(law.case, name) for name in ("op", "metric", "kernel", "dtype", "k", "threads", "data")}
         for axis in SIZE_AXES:
             estimate = law.exponents[axis].estimate if axis in law.exponents else UNKNOWN
             record |= {
-                f"{axis}_exponent{end}": value
-                for end, value in zip(("", "_low", "_high"), estimate, strict=True)
+                f"{axis}_exponent{end}": value for end, value in zip(("", "_low", "_high"), estimate, strict=True)
             }
         fit = f"poor for {', '.join(law.poor_fits)}" if law.poor_fits else "good"
         records.append(record | {"fit": fit, "cost_model": str(law.time), "cost_model_error": law.time.error})

@@ -47,9 +47,7 @@ def _by_kernel(title: str, rows: list[Row]) -> Table:
         result = row.result
         time = f"{text.duration(row.seconds.value)} {text.margin(row.seconds):>5}" if result.timed else ""
         speedup = (
-            ""
-            if math.isnan(row.speedup.value)
-            else f"{text.times(row.speedup.value)} {text.margin(row.speedup):>5}"
+            "" if math.isnan(row.speedup.value) else f"{text.times(row.speedup.value)} {text.margin(row.speedup):>5}"
         )
         error = "" if result.max_error is None else f"{result.max_error:.0e}"
         memory = "" if result.peak_bytes is None else text.size(result.peak_bytes)
@@ -61,15 +59,11 @@ def _by_kernel(title: str, rows: list[Row]) -> Table:
 
 def accuracy_table(summary: Summary) -> Table:
     """For labelled data that shares its table with other shapes."""
-    voted = grouped(
-        (row for row in summary.timed if row.result.accuracy is not None), lambda row: row.case.problem
-    )
+    voted = grouped((row for row in summary.timed if row.result.accuracy is not None), lambda row: row.case.problem)
     lines = []
     for problem, rows in voted.items():
         accuracies = {row.case.kernel: row.result.accuracy for row in rows}
-        lines.append(
-            [text.problem(problem), *(text.percent(accuracies.get(kernel)) for kernel in summary.kernels)]
-        )
+        lines.append([text.problem(problem), *(text.percent(accuracies.get(kernel)) for kernel in summary.kernels)])
     return Table("Accuracy of a majority vote among the neighbours", ["problem", *summary.kernels], lines)
 
 
@@ -82,18 +76,11 @@ def lead_tables(leads: list[Lead]) -> list[Table]:
         for dtype, some in [("both", found)] * (len(by_dtype) > 1) + list(by_dtype.items()):
             ratios = [lead.ratio for lead in some]
             means.append(
-                [
-                    op,
-                    dtype,
-                    str(len(ratios)),
-                    *map(text.times, (geometric_mean(ratios), min(ratios), max(ratios))),
-                ]
+                [op, dtype, str(len(ratios)), *map(text.times, (geometric_mean(ratios), min(ratios), max(ratios)))]
             )
         for lead in sorted(found, key=lambda lead: lead.ratio)[:_WORST_SHOWN]:
             case, times = lead.ours.case, (text.duration(row.seconds.value) for row in lead)
-            worst.append(
-                [text.setting(case), text.shape(case), lead.peer.case.kernel, *times, text.times(lead.ratio)]
-            )
+            worst.append([text.setting(case), text.shape(case), lead.peer.case.kernel, *times, text.times(lead.ratio)])
     title = f"{leads[0].ours.case.kernel} against the fastest brute-force peer on each problem"
     return [
         Table(title, ["operation", "dtype", "problems", "geometric mean", "worst", "best"], means, labels=2),
@@ -102,9 +89,7 @@ def lead_tables(leads: list[Lead]) -> list[Table]:
 
 
 def _exponent(estimate: Estimate) -> str:
-    return f"{estimate.value:.2f}" + (
-        "" if math.isnan(estimate.high) else f" ± {estimate.high - estimate.value:.2f}"
-    )
+    return f"{estimate.value:.2f}" + ("" if math.isnan(estimate.high) else f" ± {estimate.high - estimate.value:.2f}")
 
 
 def scaling_tables(laws: list[Law]) -> list[Table]:
@@ -113,10 +98,7 @@ def scaling_tables(laws: list[Law]) -> list[Table]:
         lines = [
             [
                 law.case.kernel,
-                *(
-                    _exponent(law.exponents[axis].estimate) if axis in law.exponents else ""
-                    for axis in SIZE_AXES
-                ),
+                *(_exponent(law.exponents[axis].estimate) if axis in law.exponents else "" for axis in SIZE_AXES),
                 f"poor for {', '.join(law.poor_fits)}" if law.poor_fits else "good",
             ]
             for law in group
@@ -133,9 +115,7 @@ def prediction_tables(laws: list[Law], shape: Shape) -> list[Table]:
             return [law.case.kernel, "", "", reason]
         memory = f"≈ {text.size(law.memory.predict(shape))}" if law.memory else "not measured"
         reach = max(wanted / largest for wanted, largest in zip(shape, law.largest, strict=True))
-        notes = ["poor fit"] * ("cost model" in law.poor_fits) + [f"{reach:,.0f}× beyond the sweep"] * (
-            reach > 2
-        )
+        notes = ["poor fit"] * ("cost model" in law.poor_fits) + [f"{reach:,.0f}× beyond the sweep"] * (reach > 2)
         return [law.case.kernel, f"≈ {text.duration(law.time.predict(shape))}", memory, ", ".join(notes)]
 
     return [
@@ -151,12 +131,7 @@ def prediction_tables(laws: list[Law], shape: Shape) -> list[Table]:
 
 def crossover_table(found: list[Crossover]) -> Table:
     lines = [
-        [
-            c.rising,
-            c.falling,
-            text.problem(c.fixed),
-            f"{float(f'{c.size:.2g}'):,.0f} {text.AXIS_NAMES[c.axis]}",
-        ]
+        [c.rising, c.falling, text.problem(c.fixed), f"{float(f'{c.size:.2g}'):,.0f} {text.AXIS_NAMES[c.axis]}"]
         for c in found
     ]
     return Table("Crossovers", ["kernel", "overtakes", "problem", "at about"], lines, labels=3)
@@ -170,40 +145,26 @@ def first_call_table(summary: Summary) -> Table:
             (rows[first["kernel"]], rows["no_loop"])
             for problem, listed in summary.problems.items()
             if (problem.op, problem.dtype) == (first["op"], first["dtype"])
-            and {first["kernel"], "no_loop"}
-            <= (rows := {r.case.kernel: r for r in listed if r.result.timed}).keys()
+            and {first["kernel"], "no_loop"} <= (rows := {r.case.kernel: r for r in listed if r.result.timed}).keys()
         ]
         repaid = ["", "", ""]
         if pairs and first["kernel"] != "no_loop":
             ours, theirs = max(pairs, key=lambda pair: math.prod(pair[0].case.shape))
             saved = theirs.seconds.value - ours.seconds.value
-            calls = [
-                f"{math.ceil(first[start] / saved):,}" if saved > 0 else "never"
-                for start in ("cold", "cached")
-            ]
+            calls = [f"{math.ceil(first[start] / saved):,}" if saved > 0 else "never" for start in ("cold", "cached")]
             repaid = [*calls, f"{text.shape(ours.case)} {ours.case.metric}"]
         lines.append(
-            [
-                first["kernel"],
-                first["op"],
-                text.duration(first["cold"]),
-                text.duration(first["cached"]),
-                *repaid,
-            ]
+            [first["kernel"], first["op"], text.duration(first["cold"]), text.duration(first["cached"]), *repaid]
         )
     header = ["kernel", "operation", "nothing cached", "later process", "calls to repay", "then", "on"]
-    return Table(
-        "The import and first call, and the calls that repay them against no_loop", header, lines, labels=2
-    )
+    return Table("The import and first call, and the calls that repay them against no_loop", header, lines, labels=2)
 
 
 def efficiency_table(summary: Summary) -> Table:
     lines = []
     for product in summary.run.products:
         rows = [
-            row
-            for row in summary.timed
-            if (row.case.dtype, row.case.threads) == (product["dtype"], product["threads"])
+            row for row in summary.timed if (row.case.dtype, row.case.threads) == (product["dtype"], product["threads"])
         ]
         label = f"{product['dtype']}, {text.count(product['threads'], 'thread')}"
         lines.append(["matrix product", label, "", text.number(product["gflops"]), "100%"])

@@ -94,17 +94,12 @@ class Table:
         widths = {c: max(len(row[c]) for row in cells) for c in used}
         pages = [used[: self.labels]]
         for column in used[self.labels :]:
-            if (
-                len(pages[-1]) > self.labels
-                and sum(widths[c] + 2 for c in pages[-1]) + widths[column] > WIDTH
-            ):
+            if len(pages[-1]) > self.labels and sum(widths[c] + 2 for c in pages[-1]) + widths[column] > WIDTH:
                 pages.append(used[: self.labels])
             pages[-1].append(column)
 
         def line(row: list[str], page: list[int]) -> str:
-            return "  ".join(
-                row[c].ljust(widths[c]) if c < self.labels else row[c].rjust(widths[c]) for c in page
-            )
+            return "  ".join(row[c].ljust(widths[c]) if c < self.labels else row[c].rjust(widths[c]) for c in page)
 
         blocks = ["\n".join(line(row, page).rstrip() for row in cells) for page in pages]
         return paragraph(self.title) + "\n" + "\n\n".join(blocks)

@@ -33,20 +33,13 @@ def winner_map(summary: Summary) -> Plot | None:
         for axes, (x, y, fixed, cases) in zip(grid, planes, strict=True):
             columns, rows = (_mark(axes, which, axis, cases) for which, axis in (("x", x), ("y", y)))
             for case in cases:
-                left, bottom, share = (
-                    columns[getattr(case, x)],
-                    rows[getattr(case, y)],
-                    0.9 / len(fastest[case]),
-                )
+                left, bottom, share = (columns[getattr(case, x)], rows[getattr(case, y)], 0.9 / len(fastest[case]))
                 for place, kernel in enumerate(fastest[case]):
                     corner = left - 0.45 + place * share, bottom - 0.45
                     axes.add_patch(Rectangle(corner, share, 0.9, color=look[kernel]["color"], linewidth=0))
             axes.set_title(f"{text.setting(fixed)}\n{text.printable(text.shape(fixed))}", fontsize=9)
         shown = {kernel for *_, cases in planes for case in cases for kernel in fastest[case]}
-        legend(
-            plot,
-            {kernel: Patch(color=look[kernel]["color"]) for kernel in summary.kernels if kernel in shown},
-        )
+        legend(plot, {kernel: Patch(color=look[kernel]["color"]) for kernel in summary.kernels if kernel in shown})
     return plot
 
 

@@ -12,9 +12,9 @@ def pairwise(X_test: Array, X_train: Array, metric: str) -> Array:
     return (cosine_distances if metric == "cosine" else euclidean_distances)(X_test, X_train)
 
 
-def fit(X_train: Array, metric: str, estimator: Any = NearestNeighbors) -> Callable[[Array, int], Neighbours]:
+def fit(X_train: Array, metric: str) -> Callable[[Array, int], Neighbours]:
     def brute_force(rows: Array, metric: str) -> Any:
-        return estimator(algorithm="brute", metric=metric).fit(rows).kneighbors
+        return NearestNeighbors(algorithm="brute", metric=metric).fit(rows).kneighbors
 
     if metric == "euclidean":
         return brute_force(X_train, metric)

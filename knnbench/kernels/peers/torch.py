@@ -39,9 +39,7 @@ def fit(X_train: Array, metric: str) -> Callable[[Array, int], Neighbours]:
 
 def _tensor(X: Array, metric: str) -> torch.Tensor:
     rows = torch.from_numpy(X)
-    return (
-        torch.nn.functional.normalize(rows, eps=torch.finfo(rows.dtype).tiny) if metric == "cosine" else rows
-    )
+    return torch.nn.functional.normalize(rows, eps=torch.finfo(rows.dtype).tiny) if metric == "cosine" else rows
 
 
 def _squared_lengths(rows: torch.Tensor) -> torch.Tensor:

@@ -10,9 +10,7 @@ from knnbench.kernels.simd.bound import PAIRWISE_TOLERANCE
 from knnbench.kernels.simd.matrix import pairwise
 from knnbench.kernels.simd.rows import Rows
 
-# A cluster's own search has the fixed cost of this many multiply-adds of a tile.
-_SETTING_UP = 4_000_000
-_GATHERING_IN_ROWS = 40  # and to gather and pack a row costs as much as this many queries do against it
+_GATHERING_IN_ROWS = 40  # to gather and pack a row costs as much as this many queries do against it
 _SMALLEST = 3
 _BATCH_VALUES = 1 << 20
 
@@ -23,9 +21,7 @@ class _Group(NamedTuple):
     radius: float
 
 
-def clusters(
-    test: Rows, leaders: Array, train: Rows, k: int, metric: str
-) -> Iterator[list[tuple[Array, Array]]]:
+def clusters(test: Rows, leaders: Array, train: Rows, k: int, metric: str) -> Iterator[list[tuple[Array, Array]]]:
     """Batches of (positions in `test`, positions in `train` that hold all their neighbours).
 
     With c the leader and r the distance from c to its k-th row, a query q has k rows within |q − c| + r.
@@ -45,16 +41,15 @@ def clusters(
 
 def _groups(test: Rows, leaders: Array, train: Rows, metric: str) -> list[_Group]:
     """One cluster may stall at several of its rows, so a leader also takes the other queries around it."""
-    fewest = max(_SMALLEST, _SETTING_UP // (train.count * (train.width + 32)))
     rows, sizes = np.unique(leaders, return_counts=True)
-    rows = rows[np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes >= fewest)]]
+    rows = rows[np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes >= _SMALLEST)]]
     free = np.ones(test.count, bool)
     groups = []
     for batch in row_blocks(len(rows), max(test.count, train.width), _BATCH_VALUES):
         for leader, distances in zip(rows[batch], _distances(train, rows[batch], test, metric), strict=True):
-            if len(own := distances[free & (leaders == leader)]) >= fewest:
+            if len(own := distances[free & (leaders == leader)]) >= _SMALLEST:
                 typical = np.partition(own, len(own) // 2)[len(own) // 2]
-                queries = np.flatnonzero(free & (distances / 2.5 <= typical))
+                queries = np.flatnonzero(free & (distances / (9 if metric == "cosine" else 3) <= typical))
                 free[queries] = False
                 groups.append(_Group(leader, queries, float(distances[queries].max())))
     return groups
@@ -65,12 +60,12 @@ def _distances(train: Rows, leaders: Array | list[int], rows: Rows, metric: str)
     return np.concatenate([pairwise(centres, rows.read(block), metric) for block in rows.blocks()], axis=1)
 
 
-def _reach(radius: float, kth: float, metric: str, dtype: np.dtype[np.floating]) -> np.float64:
-    """2·radius + kth, widened by the error of each distance."""
+def _reach(radius: float, kth: float, metric: str, dtype: np.dtype[np.floating]) -> float:
+    """2·radius + kth, widened by the error of each distance and of its own rounding."""
     error = 2 * PAIRWISE_TOLERANCE[dtype.name]
     if metric == "cosine":
         # It is the root of a cosine distance that obeys the triangle inequality.
-        return np.float64((2 * (radius + error) ** 0.5 + (kth + error) ** 0.5) ** 2 + error)
+        return (2 * (radius + error) ** 0.5 + (kth + error) ** 0.5) ** 2 + error
     limits = np.finfo(dtype)
     reach = (2 * radius + kth) * (1 + 2 * error) + float(limits.tiny)
-    return np.float64(reach if reach < float(limits.max) else np.inf)
+    return reach if reach < float(limits.max) else np.inf

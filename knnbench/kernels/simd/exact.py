@@ -4,6 +4,7 @@ It depends on the two rows alone, so the answer cannot change with the batch or 
 """
 
 import math
+from collections.abc import Callable
 
 from numba import types
 
@@ -16,7 +17,9 @@ _UP, _DOWN = 2.0**600, 2.0**-600
 _CHAINS = 4
 
 
-def _sum_of_squares(code: Code, d: Value, element: object, term: object) -> Value:
+def _sum_of_squares(
+    code: Code, d: Value, element: object, term: Callable[[Callable[[Pointer], Value]], Value]
+) -> Value:
     lanes = lanes_of(element)
     sums = code.variables([code.constant(0, element, lanes)] * _CHAINS)
 

@@ -3,34 +3,24 @@
 import math
 
 import numpy as np
-from numba import types
 
 from knnbench.kernels.contract import Array, require_finite_inputs
 from knnbench.kernels.jit import compiled, helper, inlined
-from knnbench.kernels.simd import tile
-from knnbench.kernels.simd.bound import TINY, trusted_share
+from knnbench.kernels.simd.bound import RUN, TINY, trusted_share
 from knnbench.kernels.simd.exact import distance, squared_gap, unit_factor
 from knnbench.kernels.simd.frame import find_centre
-from knnbench.kernels.simd.host import BLOCK_BYTES, DIFFERENCES_COST, PANEL_BYTES, ROWS, VECTORS
+from knnbench.kernels.simd.host import BLOCK_BYTES, DIFFERENCES_COST, PANEL_BYTES, ROWS
+from knnbench.kernels.simd.matrix_steps import add_differences, add_products, finish_row
 from knnbench.kernels.simd.pack import pack, staging_bytes
 from knnbench.kernels.simd.scratch import keep_alive, piece, workspace
 from knnbench.kernels.simd.split import split
-from knnbench.kernels.simd.vectors import (
-    I64,
-    Address,
-    Code,
-    Pointer,
-    Value,
-    at,
-    generated,
-    lanes_of,
-    lowest_bit,
-)
+from knnbench.kernels.simd.vectors import Address, at, lowest_bit
 from knnbench.kernels.threads import run_all
 
 _FEW_QUERIES = 3
 _SMALL_JOB = 1 << 18
 _DIRECT_UP_TO_DIMS = 16
+_SLAB = 3 * RUN
 _SAMPLES = 128
 _QUICK_GAP_DIMS = 4096
 
@@ -45,7 +35,7 @@ def pairwise(X_test: Array, X_train: Array, metric: str, out: Array | None = Non
         finite = fill(X_test, X_train, cosine, out, 0, m, 0, n)
     else:
         threads, tests, trains = split(
-            m, n, (d + 24) * dtype.itemsize // 4, 24 * d, d * dtype.itemsize + 8, n
+            m, n, (d + 24) * dtype.itemsize // 4, 40 * d, (d + 1) * dtype.itemsize + 1024 * (d > 2 * _SLAB), n
         )
         tasks = [(test.start, test.stop, train.start, train.stop) for test in tests for train in trains]
         finite = all(run_all(lambda task: fill(X_test, X_train, cosine, out, *task), tasks, threads))
@@ -93,48 +83,6 @@ def _fill_by_rows(
     return finite
 
 
-@generated()
-def _products(code: Code, strip: Pointer, panel: Pointer, d: Value, spill: Pointer) -> None:
-    tile.store(tile.tile(code, tile.add_product, strip, panel, d), spill)
-
-
-@generated()
-def _differences(code: Code, strip: Pointer, panel: Pointer, d: Value, spill: Pointer) -> None:
-    tile.store(tile.tile(code, tile.add_squared_difference, strip, panel, d), spill)
-
-
-@generated(types.int64)
-def _finish_row(
-    code: Code,
-    sums: Pointer,
-    own_square: Value,
-    squares: Pointer,
-    cosine: Value,
-    expanded: Value,
-    share: Value,
-    floor: Value,
-    out: Pointer,
-    count: Value,
-) -> Value:
-    """Write `count` distances from a row of a tile. Returns a bit for each that is in doubt."""
-    lanes = lanes_of(out.element)
-    doubts = code.constant(0, I64)
-    for first in range(0, VECTORS * lanes, lanes):
-        both = (squares + first).load(lanes) + own_square
-        value = (sums + first).load(lanes)
-        value = expanded.choose(value + both, value)
-        # A wild row's infinite square makes the right side infinite or NaN, and so the entry doubtful.
-        doubts = doubts | (~(value > both * share + floor)).bits() << first
-        result = code.variables([(value + 1).max(0).min(2)])
-        with code.when(~cosine):
-            result[0] = value.sqrt()
-        with code.when(count > first + lanes - 1):
-            (out + first).store(result[0])
-        with code.when(count < first + lanes):
-            (out + first).store(result[0], code.first_lanes(count - first, lanes))
-    return doubts
-
-
 @helper
 def _cancels_often(X_test: Array, X_train: Array, centre: Address, share: float) -> bool:
     """Would recomputing the entries that cancel cost more than direct differences for all?"""
@@ -151,7 +99,8 @@ def _has_tiny_values(rows: Address, count: int) -> bool:
     """If not, no difference underflows when squared, and a sum of zero is a true zero."""
     found = False
     for position in range(count):
-        found |= 0 < abs(rows[position]) < 2.0**-36
+        size = abs(rows[position])
+        found |= (size != 0) & (size < np.float32(2.0**-36))
     return found
 
 
@@ -161,16 +110,18 @@ def _fill_by_tiles(
 ) -> bool:
     (n, d), real, size = X_train.shape, out.dtype, out.itemsize
     width, m = PANEL_BYTES // size, bottom - top
-    block = width * min(max(1, BLOCK_BYTES // (d * PANEL_BYTES)), (right - left + width - 1) // width)
+    # Long rows go in slabs of dimensions, so that a strip still meets several panels that are in the cache.
+    slab = d if d <= 2 * _SLAB else _SLAB
+    block = width * min(max(1, BLOCK_BYTES // (slab * PANEL_BYTES)), (right - left + width - 1) // width)
     padded = (m + ROWS - 1) // ROWS * ROWS
     memory = workspace((
         size * d * padded, size * padded, size * d * block, size * block,
-        8 * d, staging_bytes(d), 8 * width, ROWS * PANEL_BYTES,
+        8 * d, staging_bytes(d), 8 * width, size * padded * block if slab < d else ROWS * PANEL_BYTES,
     ))  # fmt: skip
     strips, test_squares = piece(memory, 0, real), piece(memory, 1, real)
     panels, train_squares = piece(memory, 2, real), piece(memory, 3, real)
     centre, staged = piece(memory, 4, np.float64), piece(memory, 5, real)
-    squares, spill = piece(memory, 6, np.float64), piece(memory, 7, real)
+    squares, unfinished = piece(memory, 6, np.float64), piece(memory, 7, real)
 
     # Decided from the whole inputs, so that every task decides alike.
     share = trusted_share(d, size == 4)
@@ -203,27 +154,31 @@ def _fill_by_tiles(
                 return False
             for j in range(width):
                 train_squares[p + j] = squares[j]
-        underflows = (
-            expanded or tiny_tests or (direct and _has_tiny_values(at(X_train, start * d), count * d))
-        )
+        underflows = expanded or tiny_tests or (direct and _has_tiny_values(at(X_train, start * d), count * d))
         floor = TINY if underflows else -2.0
 
-        for first in range(0, m, ROWS):
-            for p in range(0, count, width):
-                if direct:
-                    _differences(at(strips, first * d), at(panels, p * d), d, spill)
-                else:
-                    _products(at(strips, first * d), at(panels, p * d), d, spill)
-                columns = min(width, count - p)
-                for r in range(min(ROWS, m - first)):
-                    i = top + first + r
-                    row, own = at(out, i * n + start + p), test_squares[first + r]
-                    sums, others = at(spill, r * width), at(train_squares, p)
-                    doubts = _finish_row(sums, own, others, cosine, expanded, share, floor, row, columns)
-                    doubts &= (1 << columns) - 1
-                    while doubts:
-                        j = lowest_bit(doubts)
-                        doubts &= doubts - 1
-                        row[j] = _recomputed(at(X_test, i * d), at(X_train, (start + p + j) * d), d, cosine)
+        for c in range(0, d, slab):
+            depth = min(slab, d - c)
+            for first in range(0, m, ROWS):
+                for p in range(0, count, width):
+                    strip, panel = at(strips, first * d + c * ROWS), at(panels, p * d + c * width)
+                    spill = at(unfinished, first * block + p * ROWS if slab < d else 0)
+                    if direct:
+                        add_differences(strip, panel, depth, spill, c > 0)
+                    else:
+                        add_products(strip, panel, depth, spill, c > 0)
+                    if c + depth < d:
+                        continue
+                    columns = min(width, count - p)
+                    for r in range(min(ROWS, m - first)):
+                        i = top + first + r
+                        row, own = at(out, i * n + start + p), test_squares[first + r]
+                        sums, others = at(spill, r * width), at(train_squares, p)
+                        doubts = finish_row(sums, own, others, cosine, expanded, share, floor, row, columns)
+                        doubts &= (1 << columns) - 1
+                        while doubts:
+                            j = lowest_bit(doubts)
+                            doubts &= doubts - 1
+                            row[j] = _recomputed(at(X_test, i * d), at(X_train, (start + p + j) * d), d, cosine)
     keep_alive(memory)
     return True

@@ -16,6 +16,7 @@ from knnbench.kernels.simd.copies import without_surplus_copies
 from knnbench.kernels.simd.host import PAIR_PRODUCT, ROWS
 from knnbench.kernels.simd.rows import Rows
 from knnbench.kernels.simd.scan import Screen, scan
+from knnbench.kernels.simd.split import CLUSTER_COST
 from knnbench.kernels.threads import run_all, thread_count
 
 # With fewer, rounding to 16 bits costs more than it saves; with more dimensions, it rules out too little.
@@ -45,7 +46,10 @@ def _search(X_train: Array, metric: str, X_test: Array, k: int) -> Neighbours:
         unanswered = np.ones(test.count, bool)
         for batch in clusters(test, leaders, train, k, metric):
             tasks = [(test.subset(queries), train.subset(rows)) for queries, rows in batch]
-            run_all(lambda task: scan(*task, cosine, Screen.PATIENT, result), tasks, thread_count())
+            # Threads would only queue for the GIL over tasks that are mostly setting up.
+            work = sum((queries.count + 40) * rows.count * (d + 8) for queries, rows in tasks)
+            threads = thread_count() if work > CLUSTER_COST * len(tasks) else 1
+            run_all(lambda task: scan(*task, cosine, Screen.PATIENT, result), tasks, threads)
             for queries, _ in batch:
                 unanswered[queries] = False
         if not unanswered.any():

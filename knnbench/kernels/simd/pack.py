@@ -40,9 +40,7 @@ def _lanes(code: Code, values: Pointer) -> Value:
 
 
 @generated()
-def _stage(
-    code: Code, row: Pointer, d: Value, factor: Value, centre: Pointer, gain: Value, out: Pointer
-) -> None:
+def _stage(code: Code, row: Pointer, d: Value, factor: Value, centre: Pointer, gain: Value, out: Pointer) -> None:
     """out = (row·factor − centre)·gain, worked in float64 and rounded once, then zeros to a whole vector."""
     lanes = lanes_of(out.element)
 
@@ -64,12 +62,12 @@ def _transposed(rows: list[Value]) -> list[Value]:
 
 @generated()
 def _transpose(
-    code: Code, staged: Pointer, stride: Value, d: Value, panel: Pointer, width: Value, squares: Pointer
+    code: Code, staged: Pointer, stride: Value, last: Value, d: Value, panel: Pointer, width: Value, squares: Pointer
 ) -> None:
     lanes = lanes_of(panel.element)
     sums = code.variables([code.constant(0, F64, lanes)])
     with code.loop(0, d, lanes) as first:
-        columns = _transposed([(staged + (stride * j + first)).load(lanes) for j in range(lanes)])
+        columns = _transposed([(staged + (stride * last.min(j) + first)).load(lanes) for j in range(lanes)])
         for c, column in enumerate(columns):
             (panel + (first + c) * width).store(column)
         sums[0] = sums[0] + total([column * column for column in columns]).to(F64)
@@ -100,15 +98,14 @@ def pack(
     for first in range(width - 1 & -lanes, -1, -lanes):
         # Lanes past the last row repeat it. The factors come first, so that their roots overlap.
         factors = at(squares, first)
-        for j in range(lanes):
-            factor = unit_factor(at(rows, min(first + j, count - 1) * d), d) if cosine else 1.0
+        group, filled = at(rows, min(first, count - 1) * d), max(1, min(lanes, min(count, width) - first))
+        for j in range(filled if cosine else 0):
+            factor = unit_factor(at(group, j * d), d)
             zero_rows |= (factor == 0) << first + j
             factors[j] = factor if factor >= 0 else math.nan
-        for j in range(lanes):
-            _stage(
-                at(rows, min(first + j, count - 1) * d), d, factors[j], centre, gain, at(staged, j * stride)
-            )
-        _transpose(staged, stride, d, at(panel, first), width, at(squares, first))
+        for j in range(filled):
+            _stage(at(group, j * d), d, factors[j] if cosine else 1.0, centre, gain, at(staged, j * stride))
+        _transpose(staged, stride, filled - 1, d, at(panel, first), width, at(squares, first))
 
     finite = True
     for j in range(width):

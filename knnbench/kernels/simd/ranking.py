@@ -8,15 +8,36 @@ from knnbench.kernels.contract import Array
 from knnbench.kernels.jit import compiled, helper
 from knnbench.kernels.simd.exact import distance, unit_factor
 from knnbench.kernels.simd.scratch import keep_alive, piece, workspace
-from knnbench.kernels.simd.vectors import Address, at
+from knnbench.kernels.simd.vectors import F64, I64, Address, Code, Pointer, Value, at, generated, lanes_of
 
 # The index in a place not yet filled. It loses every tie, even one at an infinite distance.
 NOBODY = 2**62
+_COUNTED_RUN = 16 * lanes_of(F64)
 
 
 class Ranked(NamedTuple):
     distances: Address
     indices: Address
+
+
+@generated()
+def _sort_by_counting(
+    code: Code, distances: Pointer, indices: Pointer, count: Value, to_distances: Pointer, to_indices: Pointer
+) -> None:
+    """An entry's place is the number that come before it. Quadratic, but vectorized and without a branch."""
+    lanes = lanes_of(F64)
+    with code.loop(0, count, lanes) as first:
+        own, own_indices = (distances + first).load(lanes), (indices + first).load(lanes)
+        places = code.variables([code.constant(0, I64, lanes)])
+        with code.loop(0, count) as position:
+            other, other_index = (distances + position).load(), (indices + position).load()
+            before = (own > other) | ~(own < other) & (own_indices > other_index)
+            places[0] = before.choose(places[0] + 1, places[0])
+        for lane in range(lanes):
+            with code.when(first + lane < count):
+                place, entry, index = (vector.shuffled([lane]).folded() for vector in (places[0], own, own_indices))
+                (to_distances + place).store(entry)
+                (to_indices + place).store(index)
 
 
 @helper
@@ -62,12 +83,23 @@ def rank(
     if not kept:
         return finite
 
-    run = 1
+    run = _COUNTED_RUN
+    for left in range(0, kept, run):
+        unsorted, target = (
+            (at(work.distances, left), at(work.indices, left)),
+            (at(spare.distances, left), at(spare.indices, left)),
+        )
+        _sort_by_counting(unsorted[0], unsorted[1], min(run, kept - left), target[0], target[1])
+    work, spare = spare, work
     while run < kept:
         for left in range(0, kept, 2 * run):
             end = min(left + 2 * run, kept)
             _merge(work, left, min(left + run, kept), end, spare, end)
         work, spare, run = spare, work, 2 * run
+    if best.indices[0] == NOBODY:
+        for place in range(min(k, kept)):
+            best.distances[place], best.indices[place] = work.distances[place], work.indices[place]
+        return finite
     for place in range(k):
         work.distances[kept + place], work.indices[kept + place] = best.distances[place], best.indices[place]
     _merge(work, 0, kept, kept + k, best, k)
@@ -75,9 +107,7 @@ def rank(
 
 
 @compiled("{rows}, {rows}, int64, boolean, float64[:, ::1], int64[:, ::1]")
-def rank_all(
-    queries: Array, train: Array, first_index: int, cosine: bool, distances: Array, indices: Array
-) -> bool:
+def rank_all(queries: Array, train: Array, first_index: int, cosine: bool, distances: Array, indices: Array) -> bool:
     """Search without a screen, for so few queries that packing the training rows would not repay."""
     (n, d), k = train.shape, distances.shape[1]
     batch = max(k, 64)

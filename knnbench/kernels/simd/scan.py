@@ -28,9 +28,7 @@ class _Found(NamedTuple):
     stalled_at: Array
 
 
-def scan(
-    test: Rows, train: Rows, cosine: bool, level: Screen, result: Neighbours
-) -> tuple[Array, Array] | None:
+def scan(test: Rows, train: Rows, cosine: bool, level: Screen, result: Neighbours) -> tuple[Array, Array] | None:
     """Write each query's neighbours to `result`.
 
     If some stalled the screen instead, returns their positions in `test` and the training rows at which they did.
@@ -65,9 +63,7 @@ def scan(
     if (count := len(train_parts)) == 1:
         run_all(lambda part: keep(part, search((part, train_parts[0]))), test_parts, threads)
     else:
-        partial = run_all(
-            search, [(queries, rows) for queries in test_parts for rows in train_parts], threads
-        )
+        partial = run_all(search, [(queries, rows) for queries in test_parts for rows in train_parts], threads)
         for position, part in enumerate(test_parts):
             keep(part, _merged(partial[position * count : (position + 1) * count]))
     if not stalls:
@@ -84,14 +80,10 @@ def _nothing_found(m: int, k: int) -> _Found:
     return found
 
 
-def _search_block(
-    queries: Array, block: Array, first: int, cosine: bool, level: Screen, found: _Found
-) -> bool:
+def _search_block(queries: Array, block: Array, first: int, cosine: bool, level: Screen, found: _Found) -> bool:
     if len(queries) <= _FEW_QUERIES or 2 * found.distances.shape[1] > len(block):
         return rank_all[block.dtype](queries, block, first, cosine, found.distances, found.indices)
-    return screen[block.dtype](
-        queries, block, first, cosine, level is Screen.COARSE, level is Screen.PATIENT, *found
-    )
+    return screen[block.dtype](queries, block, first, cosine, level is Screen.COARSE, level is Screen.PATIENT, *found)
 
 
 def _merged(parts: list[_Found]) -> _Found:

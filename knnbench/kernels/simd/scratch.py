@@ -8,7 +8,7 @@ from numba.extending import intrinsic
 
 from knnbench.kernels.contract import Array
 from knnbench.kernels.jit import helper
-from knnbench.kernels.simd.vectors import Code, Pointer, Value, generated
+from knnbench.kernels.simd.vectors import Code, Pointer, generated
 
 _LINE = 64
 # Whole vectors are read and written, so a loop may run this far past the end of a piece.
@@ -24,7 +24,7 @@ def workspace(sizes: tuple[int, ...]) -> Array:
     memory = np.empty(size // 8 + 1, np.int64)
     offset = 8 * len(sizes)
     for position in range(len(sizes)):
-        offset += -(np.int64(memory.ctypes.data) + offset) % _LINE
+        offset += -(int(np.int64(memory.ctypes.data)) + offset) % _LINE
         memory[position] = offset // 8
         offset += sizes[position] + _OVERRUN
     return memory
@@ -44,6 +44,5 @@ def piece(_: Any, memory: Any, position: Any, dtype: Any) -> Any:
 
 
 @generated()
-def keep_alive(code: Code, memory: Pointer) -> Value | None:
+def keep_alive(code: Code, memory: Pointer) -> None:
     """numba frees an array after its last use, which pointers into it do not count as."""
-    return None

@@ -4,95 +4,31 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numba import types
 
 from knnbench.kernels.contract import Array
 from knnbench.kernels.jit import compiled, helper
-from knnbench.kernels.simd import tile
 from knnbench.kernels.simd.bound import TINY, WILD, screen_error
 from knnbench.kernels.simd.exact import unit_factor
 from knnbench.kernels.simd.frame import find_centre, find_scale
-from knnbench.kernels.simd.host import BLOCK_BYTES, PAIR_PRODUCT, PANEL_BYTES, ROWS, VECTORS
+from knnbench.kernels.simd.host import BLOCK_BYTES, PANEL_BYTES, ROWS
 from knnbench.kernels.simd.pack import pack, quantize, staging_bytes
 from knnbench.kernels.simd.ranking import Ranked, rank
 from knnbench.kernels.simd.scratch import keep_alive, piece, workspace
-from knnbench.kernels.simd.shortlist import Shortlist, tighten
+from knnbench.kernels.simd.screen_steps import LANES, WIDTH, coarse_tile, fine_tile, keep_least, lanes_under
+from knnbench.kernels.simd.shortlist import Shortlist, limit_from_uppers, tighten
+from knnbench.kernels.simd.split import CLUSTER_COST
 from knnbench.kernels.simd.vectors import (
-    F32,
-    I32,
-    I64,
     Address,
-    Code,
-    Pointer,
-    Value,
     at,
-    generated,
     lowest_bit,
     prefetch,
 )
 
-WIDTH = PANEL_BYTES // 4
-_LANES = WIDTH // VECTORS
 _BELOW_ALL = -16 * WILD
 
 
 def query_bytes(d: int, k: int) -> int:
     return 4 * d + 16 * (2 * k + 2 * WIDTH) + 16 * k + 64
-
-
-def _hits(code: Code, lower: list[Value], limits: Pointer, spill: Pointer) -> Value:
-    """A bit for each row of the tile that has an entry under its limit. Only then does it leave the registers."""
-    rows = [lower[r * VECTORS : (r + 1) * VECTORS] for r in range(ROWS)]
-    under = [row[0].min(row[1]) < (limits + r).load() for r, row in enumerate(rows)]
-    anywhere = under[0]
-    for mask in under[1:]:
-        anywhere = anywhere | mask
-    bits = code.variables([code.constant(0, I64)])
-    with code.when(anywhere.bits() > 0):
-        tile.store(lower, spill)
-        for r, mask in enumerate(under):
-            bits[0] = bits[0] | (mask.bits() > 0).to(I64) << r
-    return bits[0]
-
-
-def _vectors(values: Pointer) -> list[Value]:
-    return [(values + v * _LANES).load(_LANES) for v in range(VECTORS)]
-
-
-@generated(types.int64)
-def _fine_tile(
-    code: Code, strip: Pointer, panel: Pointer, d: Value, starts: Pointer, limits: Pointer, spill: Pointer
-) -> Value:
-    return _hits(code, tile.tile(code, tile.add_product, strip, panel, d, _vectors(starts)), limits, spill)
-
-
-@generated(types.int64)
-def _coarse_tile(
-    code: Code,
-    strip: Pointer,
-    panel: Pointer,
-    depth: Value,
-    starts: Pointer,
-    limits: Pointer,
-    spill: Pointer,
-    strip_steps: Pointer,
-    panel_steps: Pointer,
-) -> Value:
-    if not PAIR_PRODUCT:
-        return code.constant(0, I64)
-    sums = tile.tile(code, tile.add_pair_products, strip.view(I32), panel.view(I32), depth)
-    steps, start = _vectors(panel_steps), _vectors(starts)
-    lower = [
-        (sums[r * VECTORS + v].to(F32) * steps[v]).times_plus((strip_steps + r).load(), start[v])
-        for r in range(ROWS)
-        for v in range(VECTORS)
-    ]
-    return _hits(code, lower, limits, spill)
-
-
-@generated(types.int64)
-def _lanes_under(code: Code, values: Pointer, limit: Value) -> Value:
-    return (values.load(WIDTH) < limit).bits()
 
 
 class Panels(NamedTuple):
@@ -120,6 +56,16 @@ def _limit_from(kth: float, cosine: bool, scale: float, test: Panels, i: int) ->
     return square * (1 + 2.0**-20) - test.lower[i] if test.margin[i] < math.inf else math.inf
 
 
+@helper
+def _should_stall(ranked: int, count: int, seen: int, m: int, n: int, depth: int, row_bytes: int) -> bool:
+    """Would a fresh start beat ranking all that the screen lets through? Costs are in a tile's multiply-adds."""
+    rank_cost = 1000 + 5 * row_bytes
+    slows_the_tile = 3 * (ranked - 8 * count) * rank_cost > m * seen * (depth + 8)
+    # With this share of the rows in a cluster there are 1/share of them, and each would need setting up.
+    share = max(count, ranked / m) / seen
+    return slows_the_tile and share * m * n * rank_cost > 3 * CLUSTER_COST / share
+
+
 @compiled("{rows}, {rows}, int64, boolean, boolean, boolean, float64[:, ::1], int64[:, ::1], int64[::1]")
 def screen(
     queries: Array,
@@ -140,10 +86,10 @@ def screen(
     m, (n, d), k = len(queries), train.shape, distances.shape[1]
     depth = (d + 1) // 2 if coarse else d
     n_panels = (n + WIDTH - 1) // WIDTH
-    block = min(n_panels, max(1, BLOCK_BYTES // (depth * PANEL_BYTES + 3 * PANEL_BYTES)))
+    block = min(n_panels, max(1, round(BLOCK_BYTES / ((depth + 3) * PANEL_BYTES))))
     padded = (m + ROWS - 1) // ROWS * ROWS
     crowded = 2 * k + WIDTH // 2
-    room = crowded + WIDTH + _LANES
+    room = crowded + WIDTH + LANES
     error = screen_error(d, coarse)
 
     per_query, per_row, listed, sorting = 8 * padded, 4 * WIDTH * block, 4 * room * m, 8 * (room + k)
@@ -167,9 +113,7 @@ def screen(
     scale = find_scale(find_centre(at(queries, 0), m, d, cosine, centre))
     for first in range(0, m, ROWS):
         strip = at(test.values, first * depth)
-        if not pack(
-            at(queries, first * d), m - first, d, cosine, centre, -2 * scale, staged, strip, ROWS, squares
-        ):
+        if not pack(at(queries, first * d), m - first, d, cosine, centre, -2 * scale, staged, strip, ROWS, squares):
             return False
         if coarse:
             quantize(strip, d, ROWS, squares, at(test.steps, first))
@@ -187,8 +131,10 @@ def screen(
                     lists.rows[i * room + row] = row
 
     stride, panel_number = _scattering_stride(n_panels), 0
-    # Ranking may take a third as long as the tile does; a row costs it as much as this many cost the tile.
-    rank_cost, ranked = (1000 + 5 * d * train.itemsize) / (depth + 8), 0
+    ranked = 0
+    sets, scouting = (2 * k + WIDTH - 1) // WIDTH, 1200 * (k + 4) // ((depth + 6) * WIDTH)
+    for r in range(ROWS):
+        limits[padded + r] = math.inf
     for done in range(0, n_panels, block):
         in_block = min(block, n_panels - done)
         for p in range(in_block):
@@ -196,9 +142,7 @@ def screen(
             panel_number = (panel_number + stride) % n_panels
             prefetch(at(train, panel_number * WIDTH * d), min(WIDTH * d, 1024))
             panel = at(held.values, p * depth * WIDTH)
-            if not pack(
-                at(train, first * d), n - first, d, cosine, centre, scale, staged, panel, WIDTH, squares
-            ):
+            if not pack(at(train, first * d), n - first, d, cosine, centre, scale, staged, panel, WIDTH, squares):
                 return False
             if coarse:
                 quantize(panel, d, WIDTH, squares, at(held.steps, p * WIDTH))
@@ -211,23 +155,35 @@ def screen(
             active = False
             for r in range(ROWS):
                 active |= limits[first + r] > -math.inf
-            strip, strip_limits = at(test.values, first * depth), at(limits, first)
-            for p in range(in_block if active else 0):
+            strip, rows_here = at(test.values, first * depth), min(ROWS, m - first)
+            # Early on, nearly every row is a hit. So the first panels are gone through twice: first only
+            # for the least upper bound in each lane of a few sets, which sets a limit at little cost.
+            scouted = min(in_block, scouting) if done == 0 and min(in_block, scouting) > sets else 0
+            for turn in range(-scouted, in_block if active else -scouted):
+                p = turn if turn >= 0 else turn + scouted
                 panel, starts = at(held.values, p * depth * WIDTH), at(held.lower, p * WIDTH)
+                under = at(limits, first if turn >= 0 else padded)
                 if coarse:
                     steps = at(test.steps, first), at(held.steps, p * WIDTH)
-                    hits = _coarse_tile(strip, panel, depth, starts, strip_limits, spill, steps[0], steps[1])
+                    hits = coarse_tile(strip, panel, depth, starts, under, spill, steps[0], steps[1])
                 else:
-                    hits = _fine_tile(strip, panel, depth, starts, strip_limits, spill)
+                    hits = fine_tile(strip, panel, depth, starts, under, spill)
+                if turn < 0:
+                    margins, least = at(held.margin, p * WIDTH), at(lists.upper, p % sets * WIDTH)
+                    for r in range(rows_here):
+                        i = first + r
+                        keep_least(at(spill, r * WIDTH), margins, test.margin[i], at(least, i * room), p < sets)
+                        if turn == -1:
+                            limit = limit_from_uppers(at(lists.upper, i * room), sets * WIDTH, k, test.lower[i])
+                            limits[i] = min(limits[i], limit)
+                    continue
                 while hits:
                     r = lowest_bit(hits)
                     hits &= hits - 1
                     i = first + r
-                    mine = Shortlist(
-                        at(lists.rows, i * room), at(lists.lower, i * room), at(lists.upper, i * room)
-                    )
+                    mine = Shortlist(at(lists.rows, i * room), at(lists.lower, i * room), at(lists.upper, i * room))
                     count = counts[i]
-                    lanes = _lanes_under(at(spill, r * WIDTH), limits[i])
+                    lanes = lanes_under(at(spill, r * WIDTH), limits[i])
                     while lanes:
                         j = lowest_bit(lanes)
                         lanes &= lanes - 1
@@ -239,30 +195,15 @@ def screen(
                         count, limits[i] = tighten(mine, count, k, test.lower[i], limits[i])
                         if count > crowded - (crowded - k) // 4:
                             ranked += count
-                            if (
-                                not patient
-                                and 3 * (ranked - 8 * room) * rank_cost > m * (done + p + 1) * WIDTH
+                            if not patient and _should_stall(
+                                ranked, count, (done + p + 1) * WIDTH, m, n, depth, d * train.itemsize
                             ):
                                 stalled_at[i], limits[i] = first_index + _first_tame(mine, count), -math.inf
                             else:
                                 best = Ranked(at(distances, i * k), at(indices, i * k))
                                 query, rows = at(queries, i * d), at(train, 0)
-                                rank(
-                                    query,
-                                    rows,
-                                    d,
-                                    cosine,
-                                    mine.rows,
-                                    count,
-                                    first_index,
-                                    best,
-                                    k,
-                                    work,
-                                    spare,
-                                )
-                                limits[i] = min(
-                                    limits[i], _limit_from(distances[i, k - 1], cosine, scale, test, i)
-                                )
+                                rank(query, rows, d, cosine, mine.rows, count, first_index, best, k, work, spare)
+                                limits[i] = min(limits[i], _limit_from(distances[i, k - 1], cosine, scale, test, i))
                             count = 0
                     counts[i] = count
 

@@ -43,9 +43,15 @@ def _kth_smallest(code: Code, values: Pointer, count: Value, k: Value) -> Value:
 
 
 @helper
+def limit_from_uppers(uppers: Address, count: int, k: int, query_term: float) -> float:
+    """What `lower` must be under for a row to be as near as the k-th of these may be."""
+    return _kth_smallest(uppers, count, k) - query_term
+
+
+@helper
 def tighten(listed: Shortlist, count: int, k: int, query_term: float, limit: float) -> tuple[int, float]:
     """Drop the rows that k others certainly beat. Returns how many are left, and the new limit on `lower`."""
-    limit = min(limit, _kth_smallest(listed.upper, count, k) - query_term)
+    limit = min(limit, limit_from_uppers(listed.upper, count, k, query_term))
     kept = 0
     for position in range(count):
         lower = listed.lower[position]

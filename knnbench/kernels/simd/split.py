@@ -10,6 +10,7 @@ _WORTH_A_THREAD = 8_000_000
 _PER_TASK = 1_500_000
 _PACKING_IN_ROWS = 24  # packing a training row costs as much as this many test rows do against it
 _PER_PAIR = 8
+CLUSTER_COST = 12_000_000  # of setting up a search of its own for a cluster of queries
 
 # What all threads together may hold for their test rows.
 _QUERY_BYTES = 24 << 20
@@ -33,9 +34,7 @@ def _cost(m: int, n: int, d: int, query_cost: int) -> int:
 
 
 @lru_cache(maxsize=64)
-def _cheapest(
-    m: int, n: int, d: int, query_cost: int, query_bytes: int, most_train_parts: int, cores: int
-) -> Plan:
+def _cheapest(m: int, n: int, d: int, query_cost: int, query_bytes: int, most_train_parts: int, cores: int) -> Plan:
     threads = max(1, min(cores, _cost(m, n, d, query_cost) // _WORTH_A_THREAD))
     strips = -(-m // ROWS)
     fewest = -(-strips // max(1, _QUERY_BYTES // threads // (query_bytes * ROWS)))
@@ -44,7 +43,7 @@ def _cheapest(
         test_parts, train_parts = grid
         task = _cost(-(-strips // test_parts) * ROWS, -(-n // train_parts), d, query_cost)
         # Cores are not equally quick, so expect to wait for a part of the last task.
-        return (-(-test_parts * train_parts // threads) + 0.1 * (threads > 1)) * task
+        return (-(-test_parts * train_parts // threads) + 0.04 * (threads > 1)) * task
 
     grids = [
         (test_parts, min(-(-waves * threads // test_parts), most_train_parts))

@@ -40,8 +40,8 @@ class Code:
     def __init__(self, builder: Any) -> None:
         self.builder = builder
 
-    def constant(self, number: float, element: Any, lanes: int | None = None) -> "Value":
-        if lanes is None:
+    def constant(self, number: float, element: Any, lanes: int = 0) -> "Value":
+        if not lanes:
             return Value(self, ir.Constant(element, number))
         return Value(self, ir.Constant(ir.VectorType(element, lanes), [number] * lanes))
 
@@ -89,7 +89,7 @@ class Value:
 
     def __init__(self, code: Code, raw: Any) -> None:
         self.code, self.builder, self.raw = code, code.builder, raw
-        self.lanes = getattr(raw.type, "count", None)
+        self.lanes: int = getattr(raw.type, "count", 0)  # 0 for a scalar
         self.element = raw.type.element if self.lanes else raw.type
         self.is_real = self.element in (F32, F64)
 
@@ -196,9 +196,7 @@ class Value:
 
     def spread(self, lanes: int) -> "Value":
         empty = ir.Constant(ir.VectorType(self.element, 1), None)
-        return self._new(self.builder.insert_element(empty, self.raw, ir.Constant(I32, 0))).shuffled(
-            [0] * lanes
-        )
+        return self._new(self.builder.insert_element(empty, self.raw, ir.Constant(I32, 0))).shuffled([0] * lanes)
 
     def folded(self, combine: Callable[["Value", "Value"], "Value"] = __add__) -> "Value":
         """The lanes combined into one number, by halves."""
@@ -263,9 +261,7 @@ class Pointer:
             self.builder.store(value.raw, address, align=self._alignment)
         else:
             name = f"llvm.masked.store.{_mangled(value.raw.type)}.p0"
-            self.code.call(
-                name, ir.VoidType(), value.raw, address, ir.Constant(I32, self._alignment), mask.raw
-            )
+            self.code.call(name, ir.VoidType(), value.raw, address, ir.Constant(I32, self._alignment), mask.raw)
 
     def prefetch(self) -> None:
         read, into_l2, data = (ir.Constant(I32, flag) for flag in (0, 2, 1))
@@ -288,9 +284,7 @@ def generated(returns: Any = types.void) -> Callable[[Callable[..., Any]], Any]:
 
         def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
             code = Code(builder)
-            result = write(
-                code, *(wrap(context, code, *pair) for pair in zip(signature.args, arguments, strict=True))
-            )
+            result = write(code, *(wrap(context, code, *pair) for pair in zip(signature.args, arguments, strict=True)))
             return context.get_dummy_value() if result is None else result.raw
 
         def typer(_: Any, *kinds: Any) -> Any:

@@ -1,0 +1,79 @@
+"""The vector steps of the screen. Its tiles give lower bounds, less the query's own term."""
+
+from numba import types
+
+from knnbench.kernels.simd import tile
+from knnbench.kernels.simd.host import PAIR_PRODUCT, PANEL_BYTES, ROWS, VECTORS
+from knnbench.kernels.simd.vectors import (
+    F32,
+    I32,
+    I64,
+    Code,
+    Pointer,
+    Value,
+    generated,
+)
+
+WIDTH = PANEL_BYTES // 4
+LANES = WIDTH // VECTORS
+
+
+def _hits(code: Code, lower: list[Value], limits: Pointer, spill: Pointer) -> Value:
+    """A bit for each row of the tile that has an entry under its limit. Only then does it leave the registers."""
+    rows = [lower[r * VECTORS : (r + 1) * VECTORS] for r in range(ROWS)]
+    under = [row[0].min(row[1]) < (limits + r).load() for r, row in enumerate(rows)]
+    anywhere = under[0]
+    for mask in under[1:]:
+        anywhere = anywhere | mask
+    bits = code.variables([code.constant(0, I64)])
+    with code.when(anywhere.bits() > 0):
+        tile.store(lower, spill)
+        for r, mask in enumerate(under):
+            bits[0] = bits[0] | (mask.bits() > 0).to(I64) << r
+    return bits[0]
+
+
+def _vectors(values: Pointer) -> list[Value]:
+    return [(values + v * LANES).load(LANES) for v in range(VECTORS)]
+
+
+@generated(types.int64)
+def fine_tile(
+    code: Code, strip: Pointer, panel: Pointer, d: Value, starts: Pointer, limits: Pointer, spill: Pointer
+) -> Value:
+    return _hits(code, tile.tile(code, tile.add_product, strip, panel, d, _vectors(starts)), limits, spill)
+
+
+@generated(types.int64)
+def coarse_tile(
+    code: Code,
+    strip: Pointer,
+    panel: Pointer,
+    depth: Value,
+    starts: Pointer,
+    limits: Pointer,
+    spill: Pointer,
+    strip_steps: Pointer,
+    panel_steps: Pointer,
+) -> Value:
+    if not PAIR_PRODUCT:
+        return code.constant(0, I64)
+    sums = tile.tile(code, tile.add_pair_products, strip.view(I32), panel.view(I32), depth)
+    steps, start = _vectors(panel_steps), _vectors(starts)
+    lower = [
+        (sums[r * VECTORS + v].to(F32) * steps[v]).times_plus((strip_steps + r).load(), start[v])
+        for r in range(ROWS)
+        for v in range(VECTORS)
+    ]
+    return _hits(code, lower, limits, spill)
+
+
+@generated(types.int64)
+def lanes_under(code: Code, values: Pointer, limit: Value) -> Value:
+    return (values.load(WIDTH) < limit).bits()
+
+
+@generated()
+def keep_least(code: Code, lower: Pointer, margins: Pointer, own: Value, least: Pointer, anew: Value) -> None:
+    upper = lower.load(WIDTH) + margins.load(WIDTH) + own
+    least.store(anew.choose(upper, upper.min(least.load(WIDTH))))
