@@ -1,0 +1,127 @@
+"""Seeded, simulated timings with a known truth."""
+
+from itertools import product
+
+import numpy as np
+import pytest
+from support import simulated_run
+
+from knnbench.analysis import intervals, verdict
+from knnbench.analysis.scaling import fit_exponent, laws
+from knnbench.analysis.summary import Summary
+from knnbench.analysis.winners import crossovers, leads, winners
+
+
+def noisy(rng, seconds, noise, rounds=5):
+    return (seconds * np.exp(rng.normal(0, noise, (rounds, 1)))).tolist()
+
+
+@pytest.mark.parametrize("rounds", [3, 5])
+def test_intervals_cover_at_their_rate(rounds):
+    rng = np.random.default_rng(0)
+    found = [intervals.ratio(noisy(rng, 3, 0.05, rounds), noisy(rng, 1, 0.05, rounds)) for _ in range(2000)]
+    assert 0.93 < np.mean([low < 3 < high for _, low, high in found]) < 0.975
+
+
+def test_one_stalled_process_does_not_count():
+    assert intervals.seconds([[1.0], [1.0], [90.0], [1.0], [1.0]]).value == 1
+
+
+def test_one_process_gives_no_interval():
+    assert np.isnan(intervals.seconds([[1.0, 1.1, 0.9]]).high)
+
+
+@pytest.mark.parametrize(("exponent", "overhead"), [(0, 0), (0.5, 0), (1, 0), (2, 0), (1, 10), (2, 50)])
+@pytest.mark.parametrize("noise", [0.02, 0.08])
+def test_exponents_are_recovered_and_covered(exponent, overhead, noise):
+    rng, sizes = np.random.default_rng(1), [1, 4, 16, 64, 256]
+    fits = [
+        fit_exponent(sizes, [noisy(rng, overhead + x**exponent, noise) for x in sizes]).estimate for _ in range(150)
+    ]
+    assert np.mean([fit.value for fit in fits]) == pytest.approx(exponent, abs=0.02)
+    assert np.mean([low <= exponent <= high for _, low, high in fits]) > 0.88
+    assert np.median([high - low for _, low, high in fits]) < 4 * noise
+
+
+def test_the_cost_model_predicts_an_unmeasured_shape():
+    def cost(m, n, d):
+        return 2e-5 + 1e-6 * m + 3e-9 * m * n + 1e-10 * m * n * d
+
+    (law,) = laws(Summary(simulated_run({"a": cost}, list(product([1, 30, 900], [10, 3000], [2, 500])))))
+    assert law.time.predict((1800, 6000, 64)) == pytest.approx(cost(1800, 6000, 64), rel=0.05)
+    assert not law.poor_fits
+
+
+def test_an_axis_that_was_not_swept_predicts_nothing():
+    (law,) = laws(Summary(simulated_run({"a": lambda m, n, d: m}, [(m, 9, 9) for m in (1, 10, 100)])))
+    assert list(law.exponents) == ["n_test"]
+    assert (law.cannot_predict((5, 9, 9)), law.cannot_predict((5, 9, 10))) == (None, "dims was not swept")
+
+
+def test_a_poor_fit_says_so():
+    times = {1: 1, 10: 50, 100: 5, 1000: 400}
+    (law,) = laws(Summary(simulated_run({"a": lambda m, n, d: times[m]}, [(m, 9, 9) for m in times])))
+    assert law.poor_fits == ["n_test", "cost model"]
+
+
+def test_winners_ties_and_crossovers():
+    costs = {"flat": lambda m, n, d: 100, "linear": lambda m, n, d: m}
+    summary = Summary(simulated_run(costs, [(m, 9, 9) for m in (10, 100, 1000)]))
+    assert [sorted(names) for names in winners(summary).values()] == [["linear"], ["flat", "linear"], ["flat"]]
+    (found,) = crossovers(summary)
+    assert (found.rising, found.falling, found.size) == ("flat", "linear", pytest.approx(100, rel=0.05))
+
+
+def test_the_baseline_is_the_lowest_rung_that_completed():
+    run = simulated_run(dict.fromkeys(["two_loop", "one_loop", "simd"], lambda m, n, d: 1), [(1, 1, 1), (2, 1, 1)])
+    assert Summary(run).baseline == "two_loop"
+    run.results[3].status = "skipped"
+    assert Summary(run).baseline == "one_loop"
+    assert [np.isnan(row.speedup.value) for row in Summary(run, "two_loop").rows] == [False] * 3 + [True] * 3
+
+
+def test_a_lead_is_over_the_best_brute_force_peer_of_any_run():
+    def run(**seconds):
+        return Summary(simulated_run({name: lambda *_, s=s: s for name, s in seconds.items()}, [(1, 1, 1)], noise=0))
+
+    (lead,) = leads(run(auto=1, kdtree=0.1, scipy=5, faiss=4), run(auto=1, scipy=5, no_loop=3))
+    assert (lead.peer.case.kernel, lead.ratio) == ("no_loop", pytest.approx(3))
+
+
+def verdicts(rng, ratios, noise, most_pairs=60):
+    found = []
+    for ratio in ratios:
+        logs = rng.normal(np.log(ratio), noise, most_pairs)
+        words = (
+            verdict.decide(logs[:pairs], len(ratios)).word
+            for pairs in range(1, most_pairs + 1)
+            if verdict.is_look(pairs)
+        )
+        found.append(next((word for word in words if word != "undecided"), "undecided"))
+    return found
+
+
+@pytest.mark.parametrize("noise", [0.003, 0.02, 0.1])
+def test_the_error_rate_holds_over_cases_and_looks(noise):
+    # The hardest truth: every case right at the threshold.
+    rng = np.random.default_rng(2)
+    alarms = ["slower" in verdicts(rng, [1 + verdict.CHANGE] * 8, noise) for _ in range(400)]
+    assert np.mean(alarms) <= verdict.ERROR_RATE / 2 + 0.01
+
+
+@pytest.mark.parametrize(
+    ("ratio", "noise", "word"),
+    [
+        (1, 0.02, "unchanged"),
+        (1.05, 0.02, "slower"),
+        (1.1, 0.05, "slower"),
+        (0.8, 0.01, "faster"),
+        (1, 0.3, "undecided"),
+    ],
+)
+def test_verdicts(ratio, noise, word):
+    assert verdicts(np.random.default_rng(3), [ratio] * 8, noise).count(word) >= 7
+
+
+def test_one_pair_decides_nothing():
+    assert verdict.decide([1.0], 1).word == "undecided"

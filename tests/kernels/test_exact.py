@@ -1,0 +1,181 @@
+"""The exact contract on hard inputs, and down each path of the tuned kernel."""
+
+import tracemalloc
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+from support import assert_exact, assert_exact_search, python
+
+import knnbench
+from knnbench.data.synthetic import RECIPES, generate
+from knnbench.kernels import threads
+from knnbench.kernels.simd import host, neighbours, rows, split
+
+METRICS, DTYPES = ["euclidean", "cosine"], ["float32", "float64"]
+
+
+@pytest.mark.parametrize("metric", METRICS)
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("data", RECIPES)
+@pytest.mark.parametrize("shape", [(2, 300, 9), (37, 700, 3), (61, 900, 45), (25, 530, 803)], ids=str)
+def test_every_kind_of_data(shape, data, dtype, metric):
+    assert_exact(*generate(data, *shape, dtype), 7, metric)
+
+
+@pytest.mark.parametrize("metric", METRICS)
+@pytest.mark.parametrize("dtype", DTYPES)
+@given(st.data(), st.sampled_from([1, 5, 26]), st.integers(1, 70), st.sampled_from([1, 2, 3, 17]))
+def test_any_finite_values(dtype, metric, data, m, n, d):
+    values = st.floats(allow_nan=False, allow_infinity=False, width=np.finfo(dtype).bits)
+    X = data.draw(arrays(dtype, (m + n, d), elements=values))
+    assert_exact(X[:m], X[m:], data.draw(st.integers(1, n)), metric)
+
+
+@pytest.mark.parametrize("metric", METRICS)
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("end", ["smallest_subnormal", "tiny", "max"])
+def test_the_ends_of_the_range(dtype, metric, end):
+    X = np.random.default_rng(0).integers(-9, 10, (230, 20)) * (
+        float(getattr(np.finfo(dtype), end)) / (10 if end == "max" else 1)
+    )
+    X[::3] *= 0.01 if end == "max" else 3
+    assert_exact(X[:80].astype(dtype), X[50:].astype(dtype), 60, metric)
+
+
+@pytest.mark.parametrize("k", [1, 2, 33, 129, 400, 1000])
+def test_any_k(k):
+    X_test, X_train = generate("small_integers", 30, 1000, 14, "float32")
+    squares = ((X_test[:, None] - X_train) ** 2).sum(axis=2)
+    np.testing.assert_array_equal(knnbench.search(X_test, X_train, k)[1], squares.argsort(axis=1, kind="stable")[:, :k])
+
+
+def near_ties(seed, m, d, dtype, scales):
+    """Around each query, a few rows at one distance to within less than float32 can resolve."""
+    rng = np.random.default_rng(seed)
+    X_test = rng.normal(size=(m, d)) * 10.0 ** rng.integers(-scales, scales + 1, (m, 1))
+    steps = rng.normal(size=(m, 12, d))
+    radii = 0.05 * np.linalg.norm(X_test, axis=1)[:, None, None] * (1 + 1e-8 * rng.random((m, 12, 1)))
+    X_train = (X_test[:, None] + radii * steps / np.linalg.norm(steps, axis=2, keepdims=True)).reshape(-1, d)
+    return X_test.astype(dtype), rng.permutation(X_train).astype(dtype)
+
+
+@pytest.mark.parametrize("d", [3, 11, 40, 300])
+@pytest.mark.parametrize("scales", [0, 3], ids=["one scale", "mixed scales"])
+@given(st.integers(0, 2**32), st.sampled_from([8, 20, 30]), st.sampled_from(DTYPES), st.integers(1, 8))
+def test_near_ties_at_the_kth_place(d, scales, seed, m, dtype, k):
+    assert_exact_search(*near_ties(seed, m, d, dtype, scales), k)
+
+
+def test_near_ties_fail_without_the_margin(tmp_path):
+    """Or the test above would not be testing the bound."""
+    code = """
+from knnbench.kernels.jit import helper
+from knnbench.kernels.simd import screen
+from kernels.test_exact import assert_exact_search, near_ties
+from knnbench.data.synthetic import generate
+# Just enough to keep the k-th row itself, which does on ordinary data.
+screen.screen_error = helper(lambda d, coarse: 2.0**-23)
+assert_exact_search(*generate("gaussian", 8, 96, 300, "float64"), 4)
+for m, d, scales in [(20, 300, 0), (20, 300, 3), (30, 40, 0), (30, 40, 3)]:
+    try:
+        assert_exact_search(*near_ties(0, m, d, "float64", scales), 4)
+    except AssertionError:
+        print("wrong")
+"""
+    assert python(code, NUMBA_CACHE_DIR=str(tmp_path)).split() == ["wrong"] * 4
+
+
+@pytest.mark.parametrize("d", [17, 128, 800, 3072])
+def test_pairwise_around_where_the_expansion_is_trusted(d):
+    # Rows of one repeated value round the same way at every step, which is the worst case for a sum.
+    rng = np.random.default_rng(d)
+    X = np.concatenate([rng.normal(size=(190, d)), np.repeat(rng.uniform(1, 6, (50, 1)), d, axis=1)]).astype("f4")
+    X = rng.permutation(X)
+    assert_exact(X[:100], X, 3)
+    assert_exact(X[:100], X, 3, "cosine")
+
+
+@pytest.mark.parametrize("metric", METRICS)
+@pytest.mark.parametrize("data", ["tight_clusters", "duplicates", "near_duplicates"])
+def test_data_that_stalls_the_screen(data, metric, monkeypatch):
+    scans, scan = [], neighbours.scan
+    monkeypatch.setattr(neighbours, "scan", lambda *arguments: scans.append(1) or scan(*arguments))
+    X_test, X_train = generate(data, 1200, 12000, 24, "float32")
+    found = knnbench.search(X_test, X_train, 6, metric=metric)
+    assert len(scans) > 1
+    expected = assert_exact_search(X_test[::20], X_train, 6, metric)
+    np.testing.assert_array_equal([part[::20] for part in found], expected)
+
+
+@pytest.mark.parametrize("metric", METRICS)
+@pytest.mark.parametrize("data", ["gaussian", "small_integers", "tight_clusters", "zero_rows"])
+def test_the_answer_depends_on_neither_threads_nor_batch(data, metric, monkeypatch):
+    X_test, X_train = generate(data, 100, 30000, 24, "float64")
+    expected = knnbench.search(X_test, X_train, 9, metric=metric)
+    matrix = knnbench.pairwise(X_test, X_train, metric=metric)
+    monkeypatch.setattr(split, "_WORTH_A_THREAD", 1000)
+    for count in (1, 3, 64):
+        monkeypatch.setattr(split, "thread_count", lambda count=count: count)
+        np.testing.assert_array_equal(knnbench.pairwise(X_test, X_train, metric=metric), matrix)
+        for part in (slice(100), slice(5, 6), slice(90, 99)):
+            found = knnbench.search(X_test[part], X_train, 9, metric=metric)
+            np.testing.assert_array_equal(found, [whole[part] for whole in expected])
+
+
+@pytest.mark.parametrize("shape", [(1, 10**6, 128), (10**5, 100, 128), (2000, 20000, 128)], ids=str)
+def test_the_split_keeps_64_cores_evenly_busy(shape, monkeypatch):
+    monkeypatch.setattr(split, "thread_count", lambda: 64)
+    m, n, d = shape
+    used, tests, trains = split.split(m, n, d, 24 * d, 4 * d, n)
+    sizes = [(a.stop - a.start) * (b.stop - b.start) for a in tests for b in trains]
+    assert (used, sum(sizes)) == (64, m * n)
+    assert max(sizes) * -(-len(sizes) // 64) < 1.2 * m * n / 64
+
+
+def test_the_thread_cap_is_honoured(monkeypatch):
+    monkeypatch.setenv("NUMBA_NUM_THREADS", "1")
+    assert threads.thread_count() == 1
+    monkeypatch.setenv("NUMBA_NUM_THREADS", "9999")
+    assert threads.thread_count() == threads.usable_cores()
+
+
+@pytest.mark.parametrize("metric", METRICS)
+def test_rows_that_need_converting_are_read_in_blocks(metric, monkeypatch):
+    monkeypatch.setattr(rows, "_COPIED_BYTES", 20_000)
+    X_test, X_train = generate("small_integers", 40, 3000, 16, "float64")
+    expected = knnbench.search(X_test, X_train, 8, metric=metric)
+    np.testing.assert_array_equal(
+        knnbench.search(X_test.astype("u1"), X_train.astype("u1"), 8, metric=metric), expected
+    )
+
+
+@pytest.mark.parametrize(("m", "n", "dtype"), [(300_000, 200, "f4"), (50, 400_000, "f4"), (50, 400_000, "u1")])
+def test_search_needs_no_copy_of_either_input(m, n, dtype):
+    rng = np.random.default_rng(0)
+    X_test, X_train = (rng.integers(256, size=(count, 64), dtype="u1").astype(dtype) for count in (m, n))
+    knnbench.search(X_test[:50], X_train[:200], 3)
+    tracemalloc.start()
+    result = knnbench.search(X_test, X_train, 3)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak - sum(part.nbytes for part in result) < 64e6
+
+
+@pytest.mark.skipif("avx2" not in host.FEATURES, reason="these are x86 targets")
+@pytest.mark.parametrize(("cpu", "features", "width"), [("haswell", "+avx,+avx2,+fma", 32), ("x86-64", "", 16)])
+def test_narrower_vectors(cpu, features, width):
+    code = f"""
+from support import assert_exact
+from knnbench.data.synthetic import RECIPES, generate
+from knnbench.kernels.simd import host
+assert host.VECTOR_BYTES == {width}
+for data in RECIPES:
+    for shape in [(2, 50, 9), (31, 203, 3), (61, 500, 141), (13, 70, 803)]:
+        for dtype, metric in [("float32", "euclidean"), ("float32", "cosine"), ("float64", "euclidean")]:
+            assert_exact(*generate(data, *shape, dtype), 7, metric)
+print("exact")
+"""
+    assert python(code, NUMBA_CPU_NAME=cpu, NUMBA_CPU_FEATURES=features) == "exact\n"

@@ -1,0 +1,70 @@
+import numpy as np
+import pytest
+
+from knnbench.measure.case import Case
+from knnbench.measure.plan import Options, make_plan
+
+
+def shapes(**options):
+    return {case.shape for case in make_plan(Options(**options)).cases}
+
+
+def test_size_lists_form_a_product():
+    assert shapes(n_test="1,2", n_train=[30, 40], dims=5) == {(1, 30, 5), (1, 40, 5), (2, 30, 5), (2, 40, 5)}
+
+
+def test_the_default_sweeps_each_axis_and_the_digits():
+    cases = make_plan(Options()).cases
+    assert all(len({case.shape[axis] for case in cases if case.data == "gaussian"}) >= 4 for axis in range(3))
+    assert {(case.op, case.metric) for case in cases if case.data == "digits"} == {
+        (op, metric) for op in ("pairwise", "search") for metric in ("euclidean", "cosine")
+    }
+
+
+def test_the_named_workloads():
+    assert shapes(preset="cs231n") == {(500, 5000, 3072)}
+    assert len({case.problem for case in make_plan(Options(preset="peers")).cases}) == (10 + 7) * 8
+
+
+def test_a_users_function_is_euclidean_and_gets_a_name_of_its_own():
+    plan = make_plan(Options(kernel=["/a/dist.py:f", "/b/dist.py:f", "simd"], baseline="/b/dist.py:f"))
+    assert list(plan.kernels) == ["simd", "dist.py:f", "dist.py:f (2)"]
+    assert plan.baseline == "dist.py:f (2)"
+    assert {case.metric for case in plan.cases} == {"euclidean"}
+
+
+def test_a_baseline_joins_the_kernels():
+    assert list(make_plan(Options(kernel="simd", baseline="no_loop")).kernels) == ["no_loop", "simd"]
+
+
+def test_real_data_gives_its_own_shape():
+    assert shapes(data="iris") == {(15, 135, 4)}
+    assert shapes(data="iris", n_test=50, n_train="10,100") == {(50, 10, 4), (50, 100, 4)}
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"n_test": "0"}, "--n-test takes whole numbers"),
+        ({"dims": "1.5"}, "--dims takes whole numbers"),
+        ({"n_train": "1,000"}, "--n-train takes whole numbers"),
+        ({"n_train": 5, "k": 6}, "--k 6 is more than the 5"),
+        ({"op": "sort"}, "choose from pairwise, search"),
+        ({"preset": "slow"}, "choose from quick"),
+        ({"threads": 10**6}, "cores"),
+        ({"budget": -1}, "--budget"),
+        ({"queries": "iris"}, "--queries goes with"),
+        ({"data": "iris", "queries": "wine"}, "widths differ"),
+        ({"data": "iris", "n_train": 500}, "135 training rows"),
+        ({"n_test": range(1, 200), "n_train": range(1, 200)}, "more than 20000 cases"),
+    ],
+)
+def test_refusals(options, message):
+    with pytest.raises(ValueError, match=message):
+        make_plan(Options(**options))
+
+
+def test_a_case_prepares_a_call_on_aligned_inputs():
+    case = Case("search", "cosine", "no_loop", "float32", 3, 7, 5, k=2)
+    assert [matrix.ctypes.data % 64 for matrix in case.inputs()] == [0, 0]
+    assert np.shape(case.prepare()()) == (2, 3, 2)

@@ -1,0 +1,131 @@
+import json
+import shutil
+import subprocess
+import sys
+from itertools import product
+
+import pytest
+from support import ROOT, command, read_csv, simulated_run
+
+import knnbench
+from knnbench.measure.stored import read_all
+from knnbench.report.history import history_plots
+
+HOSTILE = '=</td><script>alert(1)</script>$\\x$"'
+COSTS = {"two_loop": lambda m, n, d: 1e-6 * m * n, HOSTILE: lambda m, n, d: 1e-4 + 1e-9 * m * n * d}
+
+
+@pytest.fixture(scope="module")
+def report(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("report")
+    simulated_run(COSTS, list(product([1, 10, 100], [20, 2000], [8]))).save(folder / "run.json")
+    assert command("report", folder, "--out", folder / "out").returncode == 0
+    return folder / "out"
+
+
+def test_scaling_leaves_an_unswept_axis_empty(report):
+    row = read_csv(report / "scaling.csv")[0]
+    assert (row["kernel"], float(row["n_test_exponent"]), row["dims_exponent"]) == (
+        "two_loop",
+        pytest.approx(1, abs=0.02),
+        "",
+    )
+
+
+def test_a_name_is_no_formula(report):
+    assert {row["kernel"] for row in read_csv(report / "results.csv")} == {"two_loop", f"'{HOSTILE}"}
+
+
+def test_predictions_are_marked_as_such(report):
+    printed = command("report", report.parent, "--predict", "200x4000x8").stdout
+    assert "Predicted, not measured" in printed
+    assert float(printed.split("≈ ")[1].split(" ms")[0]) == pytest.approx(800, rel=0.03)
+    assert "dims was not swept" in command("report", report.parent, "--predict", "200x4000x9").stdout
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on the PATH")
+@pytest.mark.parametrize("width", [1280, 375])
+def test_the_page_in_a_browser(report, width):
+    from playwright.sync_api import sync_playwright
+
+    troubles = []
+    with (
+        sync_playwright() as playwright,
+        playwright.chromium.launch(executable_path=shutil.which("chromium")) as browser,
+    ):
+        page = browser.new_page(viewport={"width": width, "height": 800}, offline=True)
+        for event in ("console", "pageerror", "dialog", "requestfailed"):
+            page.on(event, lambda happening: troubles.append(happening))
+        page.goto((report / "report.html").as_uri())
+
+        def column(number):
+            return page.locator(f"#cases td:nth-child({number})").all_inner_texts()
+
+        assert set(column(1)) == {"two_loop", HOSTILE}
+        for expected in (["1", "100"], ["100", "1"]):
+            page.get_by_role("button", name="m", exact=True).click()
+            assert column(6)[::11] == expected
+        page.get_by_role("button", name="time").click()
+        assert [cell.split()[1] for cell in column(11)[::11]] == ["µs", "ms"]
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
+        assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
+        assert "Memory" not in page.locator("h2").all_inner_texts()
+    assert not troubles
+
+
+def test_a_format_1_run_still_opens_whole():
+    stored = json.loads((ROOT / "tests/report/format_1.json").read_text())
+    frame = knnbench.load(ROOT / "tests/report/format_1.json").to_frame()
+    assert list(frame.status) == [result["status"] for result in stored["results"]]
+    assert list(frame.processes) == [len(result["samples"]) for result in stored["results"]]
+    assert frame.peak_bytes.notna().any() and frame.speedup.notna().any()
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ('{"format": 99}', "format 99"),
+        ('{"format": 1, "res', "cut short"),
+        ('{"format": 1}', "damaged"),
+        ("[]", "not a knnbench run"),
+    ],
+)
+def test_a_run_that_cannot_be_read(tmp_path, content, message):
+    (tmp_path / "run.json").write_text(content)
+    with pytest.raises(ValueError, match=message):
+        knnbench.load(tmp_path)
+
+
+def asv_result(machine, commit, day, seconds):
+    params = [["'one_loop'", "'simd'"], ["'cosine'"], ["8", "128"], ["400"], ["64"]]
+    return {
+        "commit_hash": commit * 40,
+        "env_name": "virtualenv-py3.11",
+        "date": day * 86_400_000,
+        "params": {"machine": machine, "cpu": "Simulated"},
+        "python": "3.11",
+        "result_columns": ["result", "params", "version"],
+        "results": {"kernels.TestRows.time_search": [[4 * seconds, 16 * seconds, seconds, float("nan")], params, "1"]},
+    }
+
+
+def test_asv_results_are_read_and_machines_kept_apart(in_tmp):
+    for number, result in enumerate([("a", "2", 2, 2.0), ("a", "1", 1, 1.0), ("b", "1", 1, 7.0), ("b", "3", 3, 9.0)]):
+        (in_tmp / f"{number}.json").write_text(json.dumps(asv_result(*result)))
+    lines = [[list(line.get_ydata()) for line in plot.figure.axes[0].lines] for plot in history_plots(read_all(in_tmp))]
+    assert lines == [[pytest.approx([8, 16]), pytest.approx([1, 2])], [pytest.approx([56, 72]), pytest.approx([7, 9])]]
+    assert command("report", ".", "--out", "out").returncode == 0
+    assert [row["speedup"] for row in read_csv("out/results.csv")] == ["1", "1", "4", ""]
+    assert all(
+        (in_tmp / "out" / name).exists() for name in ("history.png", "speedup_n_test.png", "machine_2/report.html")
+    )
+
+
+def test_pytest_benchmarks_json_is_read(in_tmp):
+    chosen = "(one_loop or no_loop) and pairwise-cosine and x400x64"
+    arguments = ["-m", "pytest", ROOT / "tests/perf", "-k", chosen, "--benchmark-json", "saved.json"]
+    subprocess.run([sys.executable, *arguments], check=True, capture_output=True)
+    assert command("report", "saved.json", "--out", "out").returncode == 0
+    medians = [timed["stats"]["median"] for timed in json.loads((in_tmp / "saved.json").read_text())["benchmarks"]]
+    assert [float(row["seconds"]) for row in read_csv("out/results.csv")] == pytest.approx(medians, rel=1e-4)
+    assert len(medians) == 4 and (in_tmp / "out/time_n_test.png").exists()

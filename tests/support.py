@@ -1,0 +1,137 @@
+"""What several test modules share."""
+
+import csv
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import knnbench
+from knnbench.kernels.table import KERNELS
+from knnbench.measure import oracle
+from knnbench.measure.case import Case
+from knnbench.measure.judge import TOLERANCE
+from knnbench.measure.run import Result, Run
+
+ROOT = Path(__file__).parents[1]
+KNNBENCH = [sys.executable, "-m", "knnbench"]
+EXACT = [name for name, kernel in KERNELS.items() if kernel.exact]
+GOOD_KERNEL = """
+import numpy as np
+
+def l2(A, B):
+    return np.sqrt(((A[:, None] - B) ** 2).sum(axis=2))
+"""
+
+
+def command(*arguments, cwd=None, **variables):
+    done = subprocess.run(
+        [*KNNBENCH, *map(str, arguments)],
+        cwd=cwd,
+        env=os.environ | variables,
+        capture_output=True,
+        text=True,
+        timeout=300,
+    )
+    assert "Traceback" not in done.stderr, done.stderr
+    return done
+
+
+def python(code, **variables):
+    done = subprocess.run(
+        [sys.executable, "-c", code],
+        env=os.environ | {"PYTHONPATH": str(ROOT / "tests")} | variables,
+        capture_output=True,
+        text=True,
+        timeout=300,
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def read_csv(path):
+    with open(path, encoding="utf-8", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def listed_cases(kind):
+    return [case for case in json.loads((ROOT / "tests/cases.json").read_text()) if case["kind"] == kind]
+
+
+def case_inputs(case):
+    layouts = {
+        "fortran": np.asfortranarray,
+        "strided": lambda X: np.repeat(X, 2, axis=1)[:, ::2],
+        "pandas": pd.DataFrame,
+        None: np.asarray,
+    }
+    return [
+        layouts[case.get("layout")](np.array(case[name], float).astype(case["dtype"])) for name in ("X_test", "X_train")
+    ]
+
+
+def assert_close(got, true, metric):
+    tolerance = TOLERANCE[got.dtype.name]
+    if metric == "cosine":
+        assert ((got >= 0) & (got <= 2)).all()
+        np.testing.assert_allclose(got, true, rtol=0, atol=tolerance)
+        return
+    with np.errstate(over="ignore"):
+        true = np.where(np.isinf(true.astype(got.dtype)), np.inf, true)
+    np.testing.assert_allclose(
+        got.astype(float), true, rtol=tolerance, atol=float(np.finfo(got.dtype).smallest_subnormal)
+    )
+    assert (got[true == 0] == 0).all()
+
+
+def assert_exact_search(X_test, X_train, k, metric="euclidean", kernel="simd"):
+    """The contract in full, written out here so that it does not lean on the product's own judge."""
+    distances, indices = knnbench.search(X_test, X_train, k, metric=metric, kernel=kernel)
+    true = oracle.distances(np.asarray(X_test), np.asarray(X_train), metric)
+    found = np.take_along_axis(true, indices, axis=1)
+    assert_close(distances, found, metric)
+    assert_close(found, np.sort(true, axis=1)[:, :k], metric)
+    assert all(len(set(row)) == k for row in indices.tolist())
+    # A row's earlier copies come before it.
+    _, kind = np.unique(np.asarray(X_train), axis=0, return_inverse=True)
+    order = np.argsort(kind, kind="stable")
+    copies_before = np.empty(len(kind), int)
+    copies_before[order] = np.arange(len(kind)) - np.searchsorted(kind[order], kind[order])
+    if copies_before.any():
+        for row in indices:
+            assert all(
+                (kind[row[:place]] == kind[index]).sum() == copies_before[index] for place, index in enumerate(row)
+            )
+    return distances, indices
+
+
+def assert_exact(X_test, X_train, k, metric="euclidean", kernel="simd"):
+    assert_close(
+        knnbench.pairwise(X_test, X_train, metric=metric, kernel=kernel),
+        oracle.distances(X_test, X_train, metric),
+        metric,
+    )
+    assert_exact_search(X_test, X_train, k, metric, kernel)
+
+
+def simulated_run(costs, shapes, noise=0.01, seed=0, op="pairwise"):
+    """A run in which each kernel takes `costs[kernel](m, n, d)` seconds, give or take."""
+    rng = np.random.default_rng(seed)
+    results = [
+        Result(
+            Case(op, "euclidean", kernel, "float32", *shape, k=5 if op == "search" else None, threads=2),
+            "ok",
+            "",
+            (cost(*shape) * np.exp(rng.normal(0, noise, (5, 1)))).tolist(),
+            max_error=1e-7,
+        )
+        for shape in shapes
+        for kernel, cost in costs.items()
+    ]
+    user = {"role": "user", "exact": False, "strategy": "Your function", "source": "return a < b"}
+    kernels = {name: KERNELS[name].describe() if name in KERNELS else user for name in costs}
+    return Run(results, {"cpu": "Simulated"}, "2027-01-01T00:00:00+00:00", kernels, complete=True)
