@@ -36,7 +36,7 @@ def geometric_mean(logs: Sequence[float], tail: float = 0.025) -> Estimate:
     return Estimate(math.exp(mean), math.exp(mean - half), math.exp(min(mean + half, 700)))
 
 
-def _trimmed(logs: Sequence[float]) -> Estimate:
+def trimmed_mean(logs: Sequence[float], tail: float = 0.025) -> Estimate:
     """Without the highest and the lowest fifth, and with Yuen's interval.
 
     Now and then a process runs several times slower than the rest, as when two spinning threads land on
@@ -44,13 +44,13 @@ def _trimmed(logs: Sequence[float]) -> Estimate:
     """
     cut = len(logs) // 5
     if not cut:
-        return geometric_mean(logs)
+        return geometric_mean(logs, tail)
     kept = sorted(logs)[cut:-cut]
     winsorized = [kept[0]] * cut + kept + [kept[-1]] * cut
     mean, centre = fmean(kept), fmean(winsorized)
     spread = sum((x - centre) ** 2 for x in winsorized) / (len(kept) * (len(kept) - 1))
-    half = t_quantile(len(kept) - 1) * math.sqrt(spread)
-    return Estimate(math.exp(mean), math.exp(mean - half), math.exp(mean + half))
+    half = t_quantile(len(kept) - 1, tail) * math.sqrt(spread)
+    return Estimate(math.exp(mean), math.exp(mean - half), math.exp(min(mean + half, 700)))
 
 
 def log_times(samples: Samples) -> list[float]:
@@ -58,7 +58,7 @@ def log_times(samples: Samples) -> list[float]:
 
 
 def seconds(samples: Samples) -> Estimate:
-    return _trimmed(log_times(samples))
+    return trimmed_mean(log_times(samples))
 
 
 def ratio(slow: Samples, fast: Samples) -> Estimate:
@@ -67,6 +67,6 @@ def ratio(slow: Samples, fast: Samples) -> Estimate:
     The interval comes from the rounds that both ran in, where a drift of the machine cancels.
     """
     above, below = log_times(slow), log_times(fast)
-    paired = _trimmed([a - b for a, b in zip(above, below, strict=False)])
-    shift = _trimmed(above).value / _trimmed(below).value / paired.value
+    paired = trimmed_mean([a - b for a, b in zip(above, below, strict=False)])
+    shift = trimmed_mean(above).value / trimmed_mean(below).value / paired.value
     return Estimate(*(end * shift for end in paired))

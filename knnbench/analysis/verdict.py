@@ -8,7 +8,7 @@ any interval at any look misses its true ratio is at most ERROR_RATE.
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from knnbench.analysis.intervals import Estimate, geometric_mean
+from knnbench.analysis.intervals import Estimate, geometric_mean, trimmed_mean
 
 ERROR_RATE = 0.05
 CHANGE = 0.015  # less than this can come from where code or data happens to lie in memory
@@ -36,7 +36,9 @@ def is_look(pairs: int) -> bool:
 def decide(log_ratios: Sequence[float], n_cases: int) -> Verdict:
     """Call it only when a look is due, and once more if time runs out between two."""
     look = looks_until(len(log_ratios))[0]
-    ratio = geometric_mean(log_ratios, tail=ERROR_RATE / 2 / n_cases / (look * (look + 1)))
+    # Trimming sets a freak pair aside, but at the first look it would leave too few.
+    mean = geometric_mean if look == 1 else trimmed_mean
+    ratio = mean(log_ratios, tail=ERROR_RATE / 2 / n_cases / (look * (look + 1)))
     if ratio.low > 1 + CHANGE:
         return Verdict("slower", ratio)
     if ratio.high < 1 - CHANGE:

@@ -170,21 +170,23 @@ class _Pairs:
             return Judgement(error.status, error.reason)
 
     def _time(self, outcome: Outcome, workers: list[SideWorker]) -> None:
-        case = outcome.case
+        case, core = outcome.case, len(outcome.log_ratios)
+        expected = outcome.base_seconds[0] if outcome.base_seconds else case.slowest_plausible_seconds
 
-        def block(side: int, loops: int) -> float:
-            expected = loops * (outcome.base_seconds or [case.slowest_plausible_seconds])[0]
-            return self.trials.ask(workers[side], case, expected, "time_block", loops)
+        def block(side: int, loops: int, offset: int = 0) -> float:
+            return self.trials.ask(workers[side], case, loops * expected, "time_block_at", loops, core, offset)
 
-        list(self.both.map(block, (0, 1), (1, 1)))  # loads compiled code, and warms the caches
+        # This loads compiled code, and warms the caches.
+        list(self.both.map(lambda worker: self.trials.ask(worker, case, expected, "time_block", 1), workers))
         one_call = min(block(0, 1), block(1, 1))
         loops = math.ceil(_BLOCK / one_call)
         effort = _FIRST_EFFORT if len(outcome.log_ratios) < verdict.FIRST_LOOK else _LATER_EFFORT
         turns: list[tuple[float, ...]] = []
         a = self.shuffler.randrange(2)
-        # A B, then B A: each turn is two blocks next to each other in time.
+        # A B, then B A: each turn is two blocks next to each other in time, and on the same core.
         for _ in range(2 * max(1, round(effort / (4 * loops * one_call)))):
-            first, second = block(a, loops), block(1 - a, loops)
+            offset = self.shuffler.randrange(1 << 21)
+            first, second = block(a, loops, offset), block(1 - a, loops, offset)
             turns.append((second, first) if a else (first, second))
             a = 1 - a
         logs = [math.log(head / base) for base, head in turns]

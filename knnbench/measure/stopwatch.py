@@ -2,6 +2,7 @@
 
 import gc
 import math
+import os
 import time
 from collections.abc import Callable
 from itertools import repeat
@@ -34,6 +35,24 @@ def sample(call: Callable[[], object], effort: float, expected: float) -> list[f
     # Short calls keep getting quicker for a while, so the block that sizes the others is not kept.
     seconds = time_block(call, math.ceil(block / seconds))
     return [time_block(call, math.ceil(block / seconds)) for _ in range(_BLOCKS - 1)]
+
+
+def move_to_core(number: int) -> None:
+    """Go to one of the usable cores, and stay free to leave it. Cores differ in speed from moment to moment."""
+    if hasattr(os, "sched_setaffinity"):
+        usable = sorted(os.sched_getaffinity(0))
+        os.sched_setaffinity(0, [usable[number % len(usable)]])
+        os.sched_setaffinity(0, usable)
+
+
+def padding_to(offset: int) -> object:
+    """Untouched memory that starts at `offset` within a huge page; the next large array is mapped against it.
+
+    Each process gets its own offset by chance, and that moved a kernel with a 50 MB temporary by 13%.
+    """
+    size = 33 << 20
+    address = np.empty(size, np.uint8).ctypes.data
+    return np.empty(size + (address - offset) % (2 << 20), np.uint8)
 
 
 def settle_allocator() -> None:

@@ -99,6 +99,12 @@ class Session:
     def time_block(self, loops: int) -> float:
         return stopwatch.time_block(self.call, loops)
 
+    def time_block_at(self, loops: int, core: int, offset: int) -> float:
+        """On a given core and memory layout, so that two processes can be timed on equal terms."""
+        stopwatch.move_to_core(core)
+        _held = stopwatch.padding_to(offset)
+        return self.time_block(loops)
+
     def traced_peak(self, seconds: float) -> int:
         """The most bytes that Python saw allocated in a call. It repeats, so that the parent can watch too."""
         deadline = time.monotonic() + seconds
