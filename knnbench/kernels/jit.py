@@ -47,6 +47,11 @@ def inlined(function: Callable[..., Any]) -> Any:
     return helper(function, forceinline=True)
 
 
+def section(function: Callable[..., Any]) -> Any:
+    """A named part of a large function. It is pasted in before typing, so it is not compiled twice."""
+    return helper(function, inline="always")
+
+
 @cache
 def _source_digest() -> str:
     sources = sorted(Path(__file__).parent.rglob("*.py"))

@@ -7,12 +7,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
-from support import assert_exact, assert_exact_search, python
+from support import assert_close, assert_exact, assert_exact_search, python
 
 import knnbench
 from knnbench.data.synthetic import RECIPES, generate
 from knnbench.kernels import threads
 from knnbench.kernels.simd import host, neighbours, rows, split
+from knnbench.measure import oracle
 
 METRICS, DTYPES = ["euclidean", "cosine"], ["float32", "float64"]
 
@@ -73,11 +74,11 @@ def test_near_ties_fail_without_the_margin(tmp_path):
     """Or the test above would not be testing the bound."""
     code = """
 from knnbench.kernels.jit import helper
-from knnbench.kernels.simd import screen
+from knnbench.kernels.simd import screening
 from kernels.test_exact import assert_exact_search, near_ties
 from knnbench.data.synthetic import generate
 # Just enough to keep the k-th row itself, which does on ordinary data.
-screen.screen_error = helper(lambda d, coarse: 2.0**-23)
+screening.screen_error = helper(lambda d, coarse: 2.0**-23)
 assert_exact_search(*generate("gaussian", 8, 96, 300, "float64"), 4)
 for m, d, scales in [(20, 300, 0), (20, 300, 3), (30, 40, 0), (30, 40, 3)]:
     try:
@@ -96,6 +97,15 @@ def test_pairwise_around_where_the_expansion_is_trusted(d):
     X = rng.permutation(X)
     assert_exact(X[:100], X, 3)
     assert_exact(X[:100], X, 3, "cosine")
+
+
+@pytest.mark.parametrize("metric", METRICS)
+@pytest.mark.parametrize("d", [30_000, 262_000, 1_000_320])
+def test_very_long_rows(d, metric):
+    X = np.repeat(np.float32([[1], [1.1], [-0.7], [3], [1.9]]), d, axis=1)
+    true = oracle.distances(X, X, metric)
+    assert_close(knnbench.pairwise(X, X, metric=metric), true, metric)
+    assert_close(knnbench.search(X, X, 2, metric=metric)[0], np.sort(true)[:, :2], metric)
 
 
 @pytest.mark.parametrize("metric", METRICS)

@@ -9,7 +9,7 @@ dimensions or much cancelling make it cheaper, the same tile takes direct differ
 
 Search (`neighbours`) only screens with the tile, in 16-bit integers or float32 (`screen`). It keeps
 each row that the rounding bound (`bound`) cannot rule out (`shortlist`), and ranks those in float64
-(`exact`, `ranking`). The screen so decides how long a search takes, never what it returns.
+(`exact`, `ranking`). The screen thus decides how long a search takes, never what it returns.
 
 Plain numba loops do not keep a tile in registers, so the innermost steps are written as vector
 instructions through `vectors`, sized for this CPU by `host`.

@@ -21,6 +21,8 @@ _FEW_QUERIES = 3
 _SMALL_JOB = 1 << 18
 _DIRECT_UP_TO_DIMS = 16
 _SLAB = 3 * RUN
+# A float32 sum over more slabs than this, or more dimensions, could leave the tolerance.
+_MOST_SLABS, _MOST_TILE_DIMS = 64, 1 << 18
 _SAMPLES = 128
 _QUICK_GAP_DIMS = 4096
 
@@ -29,7 +31,7 @@ def pairwise(X_test: Array, X_train: Array, metric: str, out: Array | None = Non
     (m, d), n, dtype = X_test.shape, len(X_train), X_test.dtype
     if out is None:
         out = np.empty((m, n), dtype)
-    fill = (_fill_by_rows if m <= _FEW_QUERIES else _fill_by_tiles)[dtype]
+    fill = (_fill_by_rows if m <= _FEW_QUERIES or d > _MOST_TILE_DIMS else _fill_by_tiles)[dtype]
     cosine = metric == "cosine"
     if m * n * d < _SMALL_JOB:
         finite = fill(X_test, X_train, cosine, out, 0, m, 0, n)
@@ -111,7 +113,7 @@ def _fill_by_tiles(
     (n, d), real, size = X_train.shape, out.dtype, out.itemsize
     width, m = PANEL_BYTES // size, bottom - top
     # Long rows go in slabs of dimensions, so that a strip still meets several panels that are in the cache.
-    slab = d if d <= 2 * _SLAB else _SLAB
+    slab = d if d <= 2 * _SLAB else max(_SLAB, d // (_MOST_SLABS * RUN) * RUN)
     block = width * min(max(1, BLOCK_BYTES // (slab * PANEL_BYTES)), (right - left + width - 1) // width)
     padded = (m + ROWS - 1) // ROWS * ROWS
     memory = workspace((

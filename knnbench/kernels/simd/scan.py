@@ -8,7 +8,8 @@ import numpy as np
 from knnbench.kernels.contract import Array, Neighbours, require_finite_inputs
 from knnbench.kernels.simd.ranking import NOBODY, rank_all
 from knnbench.kernels.simd.rows import Rows
-from knnbench.kernels.simd.screen import query_bytes, screen
+from knnbench.kernels.simd.screen import screen
+from knnbench.kernels.simd.screening import query_bytes
 from knnbench.kernels.simd.split import split
 from knnbench.kernels.threads import run_all
 
