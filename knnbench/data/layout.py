@@ -3,14 +3,17 @@
 import csv
 import gzip
 import re
+from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice
+from itertools import dropwhile, islice
 from pathlib import Path
 from typing import TextIO
 
 NO_LABEL = "none"
-_TOP_ROWS = 30
+_TOP_ROWS, _SNIFFED_ROWS = 30, 9
+_INDEX_NAME = re.compile(r"|unnamed: 0(\.\d+)?")  # as pandas writes its index, and reads it back
 # The comma comes late, as in a file that has one of the others too, it is a decimal mark.
 _SEPARATORS = ["\t", ";", "|", ",", " "]
 _NUMBER = re.compile(r"\s*([+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?|true|false)\s*", re.IGNORECASE | re.ASCII)
@@ -74,12 +77,13 @@ def _separator(path: Path) -> tuple[str, bool]:
         raise ValueError("the file has no rows")
     sniffer = csv.Sniffer()
     sniffer.preferred = _SEPARATORS
-    try:
-        # A line from the middle, as the first may be a title and the last cut short.
-        dialect = sniffer.sniff(top[len(top) // 2], "".join(_SEPARATORS))
-    except csv.Error:  # a single column
-        return ",", False
-    return dialect.delimiter, dialect.skipinitialspace or dialect.delimiter == " "
+    votes: Counter[tuple[str, bool]] = Counter()
+    # Line by line, as one may be a title, cut short, or hold a separator in its text.
+    for line in reversed(top[:_SNIFFED_ROWS]):
+        with suppress(csv.Error):
+            dialect = sniffer.sniff(line, "".join(_SEPARATORS))
+            votes[dialect.delimiter, dialect.skipinitialspace or dialect.delimiter == " "] += 1
+    return max(votes, key=votes.__getitem__, default=(",", False))
 
 
 def find_layout(path: Path, reading: Reading) -> Layout:
@@ -90,35 +94,34 @@ def find_layout(path: Path, reading: Reading) -> Layout:
     empty = [c for c in range(len(first)) if not any("".join(cells[c : c + 1]).strip() for cells in top)]
     columns = [c for c in range(len(first)) if c not in empty]
     names = [cell.strip().casefold() for cell in first]
-    indexed = names[columns[0]] in ("", "unnamed: 0")
-
-    wanted = None if reading.label is None else str(reading.label).strip().casefold()
-    by_number = wanted is not None and bool(re.fullmatch(r"-?\d+", wanted))
-    label: int | None
-    if wanted in names and not by_number and reading.header is not False:
-        label = names.index(wanted)
-    elif wanted == NO_LABEL or len(columns) - indexed in (1, reading.n_features):
-        label = None
-    elif wanted is None:
-        label = columns[-1]
-    elif by_number and -len(columns) <= int(wanted) < len(columns):
-        label = columns[int(wanted)]
-    elif by_number:
-        raise ValueError(f"--label {wanted} is not among its {len(columns)} columns, which count from 0")
-    else:
-        raise ValueError(f"no column is named {reading.label!r}; line {number} has {_few(first)}")
-
-    named = wanted in names and not by_number
-    has_header = named or not all(is_number(first[c]) for c in columns if c != label)
+    if reading.header is not False:
+        columns = list(dropwhile(lambda c: _INDEX_NAME.fullmatch(names[c]), columns))
+    label, named = _find_label(reading, (number, first), columns)
+    has_header = named or not all(is_number(first[c]) for c in range(len(first)) if c != label and c not in empty)
     has_header = has_header if reading.header is None else reading.header
-    if has_header and wanted in names:
-        label = names.index(wanted)
-        if names.count(wanted) > 1:
-            raise ValueError(f"two columns are named {reading.label!r}; give --label a number")
-    features = [c for c in columns if c != label and not (has_header and indexed and c == columns[0])]
+    features = [c for c in columns if c != label]
     if not features:
         raise ValueError("it has no feature columns")
     return Layout(separator, padded, (number, first), has_header, features, label, empty)
+
+
+def _find_label(reading: Reading, first: Line, columns: list[int]) -> tuple[int | None, bool]:
+    """The label's column, and whether it was found by its name."""
+    wanted = None if reading.label is None else reading.label.strip().casefold()
+    is_position = bool(wanted and re.fullmatch(r"-?\d+", wanted))
+    in_range = is_position and -len(columns) <= int(wanted or 0) < len(columns)
+    named = [c for c in columns if first[1][c].strip().casefold() == wanted and reading.header is not False]
+    if named and not in_range:
+        if len(named) > 1:
+            raise ValueError(f"two columns are named {reading.label!r}; give --label a number")
+        return named[0], True
+    if wanted == NO_LABEL or len(columns) in (0, 1, reading.n_features):
+        return None, False
+    if wanted is None or in_range:
+        return columns[int(wanted or -1)], False
+    if is_position:
+        raise ValueError(f"--label {wanted} is not among its {len(columns)} columns, which count from 0")
+    raise ValueError(f"no column is named {reading.label!r}; line {first[0]} has {_few(first[1])}")
 
 
 def _refuse_title(first: Line, rest: list[Line]) -> None:

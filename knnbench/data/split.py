@@ -9,6 +9,7 @@ from knnbench.data.synthetic import Inputs
 from knnbench.kernels.contract import Array, as_native, result_dtype
 
 _MOST_HELD_OUT = 1000
+_LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
 
 
 @dataclass(frozen=True)
@@ -30,10 +31,12 @@ class Split:
 
     def inputs(self, m: int, n: int, d: int, dtype: str) -> Inputs:
         test, train = self.test.rows[self.test_order[:m], :d], self.train.rows[self.train_order[:n], :d]
-        converted = as_native(test, np.dtype(dtype)), as_native(train, np.dtype(dtype))
-        if not all(np.isfinite(matrix).all() for matrix in converted):
-            raise ValueError(f"{self.train.name} has values too large for {dtype}")
-        return converted
+        return as_native(test, np.dtype(dtype)), as_native(train, np.dtype(dtype))
+
+    def require_fits_float32(self) -> None:
+        for part in (self.train, self.test):
+            if part.rows.itemsize > 4 and max(float(part.rows.max()), -float(part.rows.min())) > _LARGEST_FLOAT32:
+                raise ValueError(f"{part.name} has values too large for float32")
 
     def labels(self, m: int, n: int) -> Inputs | None:
         if self.test.labels is None or self.train.labels is None:

@@ -16,17 +16,19 @@ from knnbench.data.dataset import Dataset
 from knnbench.data.layout import Layout, Line, Reading, find_layout, is_number, lines, open_text
 from knnbench.kernels.contract import Array
 
+_DECIMAL_COMMA = re.compile(r"[+-]?[\d.]*\d,\d+([eE][+-]?\d+)?")
+
 
 def read_table(path: Path, reading: Reading) -> Dataset:
     layout = find_layout(path, reading)
     rows, texts = _parse(path, layout)
     names = [layout.name(column) for column in layout.features]
-    if layout.label is None or texts is None:
+    kind_of_row, kinds = _distinct(texts)
+    if reading.header is None:
+        _refuse_doubtful_header(layout, kinds)
+    if layout.label is None:
         return Dataset(path.name, rows, feature_names=names)
 
-    kinds, kind_of_row, counts = _distinct(texts)
-    if reading.header is None:
-        _refuse_doubtful_header(layout, dict(zip(kinds, counts, strict=True)))
     if all(is_number(kind) and not kind.strip().isalpha() for kind in kinds):
         numbers = np.array([float(kind) for kind in kinds])
         whole = bool((numbers == np.floor(numbers)).all())
@@ -39,19 +41,22 @@ def read_table(path: Path, reading: Reading) -> Dataset:
             return Dataset(
                 path.name, rows, labels[kind_of_row], feature_names=names, label_name=layout.name(layout.label)
             )
-    _refuse_lookalikes(path, layout, dict(zip(kinds, counts, strict=True)), texts[-1])
+    if reading.label is None:
+        _refuse_stray_text(path, layout, kinds)
+    _refuse_lookalikes(path, layout, kinds, texts[-1])
     labels = np.array([kind.strip() for kind in kinds])
     return Dataset(path.name, rows, labels[kind_of_row], feature_names=names, label_name=layout.name(layout.label))
 
 
-def _distinct(texts: Array) -> tuple[list[str], Array, list[int]]:
+def _distinct(texts: Array) -> tuple[Array, dict[str, int]]:
+    """Each row's place among the distinct texts, and how often each of those occurs."""
     import pandas as pd
 
     kind_of_row, kinds = pd.factorize(texts)
-    return list(kinds), kind_of_row, np.bincount(kind_of_row).tolist()
+    return kind_of_row, dict(zip(kinds, np.bincount(kind_of_row).tolist(), strict=True))
 
 
-def _parse(path: Path, layout: Layout) -> tuple[Array, Array | None]:
+def _parse(path: Path, layout: Layout) -> tuple[Array, Array]:
     import pandas as pd
 
     types = dict.fromkeys(range(layout.width), object) | dict.fromkeys(layout.features, np.float64)
@@ -68,7 +73,7 @@ def _parse(path: Path, layout: Layout) -> tuple[Array, Array | None]:
                 index_col=False,
                 dtype=types,
                 keep_default_na=False,
-                na_values=["", " "],
+                na_values=[" " * length for length in range(16)],
             )
     except (ValueError, pd.errors.ParserWarning) as error:
         _name_the_fault(path, layout, str(error))
@@ -81,7 +86,7 @@ def _parse(path: Path, layout: Layout) -> tuple[Array, Array | None]:
     unlabelled = layout.label is not None and blank[kept, layout.label].any()
     if unlabelled or not np.isfinite(rows).all() or not blank[:, layout.empty].all():
         _name_the_fault(path, layout, "a cell is empty")
-    return rows, None if layout.label is None else frame[layout.label].to_numpy()[kept]
+    return rows, np.empty(0, object) if layout.label is None else frame[layout.label].to_numpy()[kept]
 
 
 def _body(path: Path, layout: Layout) -> Iterator[Line]:
@@ -105,7 +110,7 @@ def _refuse_bad_cell(layout: Layout, line: Line, advice: str = "") -> None:
         cell = cells[column].strip()
         if not cell:
             cause = "the cell is empty"
-        elif re.fullmatch(r"[+-]?[\d.]*\d,\d+([eE][+-]?\d+)?", cell):
+        elif _DECIMAL_COMMA.fullmatch(cell):
             cause = f"{cell!r} has a decimal comma or a thousands separator; write numbers as 1234.5"
         elif not is_number(cell):
             cause = f"{cell[:40]!r} is text, not a number" + (
@@ -127,22 +132,29 @@ def _refuse_bad_cell(layout: Layout, line: Line, advice: str = "") -> None:
 
 
 def _refuse_doubtful_header(layout: Layout, counts: dict[str, int]) -> None:
-    """Where row one's label contradicts what its features say, guessing would lose a row or invent one."""
-    assert layout.label is not None
+    """Where row one could be either, a guess would lose a row or invent one. `counts` are of the labels."""
     number, cells = layout.first
-    label, features = cells[layout.label], [cells[column].strip() for column in layout.features]
-    numbered = len(features) > 1 and features == [str(position) for position in range(len(features))]
-    if layout.has_header and label in counts and not numbered and any(map(is_number, features)):
-        as_data = replace(
-            layout,
-            has_header=False,
-            features=[c for c in range(layout.width) if c not in (layout.label, *layout.empty)],
-        )
-        _refuse_bad_cell(as_data, layout.first, "; if this line is a header, pass --header")
-    if not layout.has_header and counts[label] == 1 and max(counts.values()) > 1:
+    label = None if layout.label is None else cells[layout.label]
+    features = [cells[column].strip() for column in layout.features]
+    numbered = features == [str(position) for position in range(len(features))]
+    if layout.has_header and not numbered and any(map(is_number, cells)):
+        no_text = all(is_number(cell) or not cell.strip() for cell in cells)
+        if no_text or label in counts or any(is_number(cell) and "." in cell for cell in features):
+            everything = [c for c in range(layout.width) if c not in (layout.label, *layout.empty)]
+            as_data = replace(layout, has_header=False, features=everything)
+            _refuse_bad_cell(as_data, layout.first, "; if this line is a header, pass --header")
+    if not layout.has_header and label is not None and counts.get(label) == 1 and max(counts.values()) > 1:
         others_are_numbers = all(is_number(kind) for kind in counts if kind != label)
-        if numbered or (others_are_numbers and not is_number(label)):
+        if (numbered and len(features) > 1) or (others_are_numbers and not is_number(label)):
             raise ValueError(f"line {number} may be a header with numbers for names; pass --header or --no-header")
+
+
+def _refuse_stray_text(path: Path, layout: Layout, counts: dict[str, int]) -> None:
+    """A last column of mostly numbers is not taken for text labels unless the user asks for it."""
+    numeric = sum(count for kind, count in counts.items() if is_number(kind) or _DECIMAL_COMMA.fullmatch(kind.strip()))
+    if layout.label is not None and 2 * numeric > sum(counts.values()):
+        for line in _body(path, layout):
+            _refuse_bad_cell(replace(layout, features=[layout.label]), line)
 
 
 def _refuse_lookalikes(path: Path, layout: Layout, counts: dict[str, int], last: str) -> None:
@@ -153,6 +165,8 @@ def _refuse_lookalikes(path: Path, layout: Layout, counts: dict[str, int], last:
     for label in counts:
         if not label.strip():
             _name_the_fault(path, layout, "a label is empty")
+        if "\n" in label.strip():
+            raise ValueError(f"the label that ends on line {line_of(label)} spans several lines: is a quote left open?")
         if (other := seen.setdefault("".join(label.split()).casefold(), label)) != label:
             raise ValueError(
                 f"the labels {other!r} (line {line_of(other)}) and {label!r} (line {line_of(label)}) "

@@ -1,4 +1,5 @@
 import gzip
+import io
 
 import numpy as np
 import pandas as pd
@@ -42,6 +43,13 @@ SAME_AS_CLEAN = {
     "label by name": (FRAME[["height", "kind", "girth"]].to_csv(), {"label": "Kind"}),
     "label by number": (FRAME[["kind", "height", "girth"]].to_csv(index=False, header=False), {"label": "0"}),
     "label from the end": (FRAME[["height", "kind", "girth"]].to_csv(index=False), {"label": "-2"}),
+    "two indexes": (pd.read_csv(io.StringIO(FRAME.to_csv())).to_csv(), {}),
+    "label by number, after an index": (FRAME[["kind", "height", "girth"]].to_csv(), {"label": "0"}),
+    "label by number, among numbers for names": (
+        FRAME[["kind", "height", "girth"]].to_csv(index=False, header=["kind", 0, 1]),
+        {"label": "0", "header": True},
+    ),
+    "a row of spaces": (CLEAN.replace(",", ";") + "  ;  ;  \n", {}),
     "header forced": ("0,1,kind\n" + BODY, {"header": True}),
 }
 
@@ -72,6 +80,10 @@ REFUSED = {
     "label case": (CLEAN.replace("6,oak", "6,Oak"), r"'oak' \(line 2\) and 'Oak' \(line 4\) differ only in case"),
     "label spaces": (CLEAN.replace("6,oak", "6,oak "), "differ only in case or spaces"),
     "numbers for names": ("0,1,kind\n" + BODY, "--header or --no-header"),
+    "text in the last column of numbers": ("a,b\n1.5,3.5\n1.1,NA\n1.2,3.2\n", "line 3, column 'b': 'NA' is text"),
+    "decimal commas in the last column": ("a;b\n1;3,5\n3;4,25\n", "line 2, column 'b': .* decimal comma"),
+    "a gap in row one of plain vectors": (",2.5,3.5\n1.1,2.1,3.1\n1.2,2.2,3.2\n", "line 1, column 0: .* empty"),
+    "an open quote": ('1,2,"x\n3,4,y\n5,6,"z\n7,8,y\n', "quote left open"),
     "only a header": ("a,b,kind\n", "no rows"),
     "empty": ("", "empty"),
     "not UTF-8": (CLEAN.encode("utf-16"), "UTF-8"),
@@ -96,6 +108,11 @@ def test_an_unknown_label_lists_the_columns(read):
 
 def test_labels_that_are_numbers_sort_as_numbers(read):
     assert np.unique(read("1,10\n2,9.0\n3,9\n").labels).tolist() == [9, 10]
+
+
+@pytest.mark.parametrize("label", ["x;y", 'the "big" one', "a|b"])
+def test_a_separator_inside_one_label(read, label):
+    assert read(f"a,b,y\n1,2,p\n3,4,{label}\n5,6,q\n").labels.tolist() == ["p", label, "q"]
 
 
 def test_na_can_be_a_class(read):
