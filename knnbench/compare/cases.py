@@ -17,10 +17,12 @@ _OWN_SHAPES = {"two_loop": (8, 200), **dict.fromkeys(("no_loop", "numba", "simd"
 
 def comparison_plan(options: Options) -> Plan:
     options = replace(options, budget=BUDGET if options.budget is None else options.budget)
-    plan = make_plan(options, None if options.preset else Preset([_SHAPE], LADDER, BUDGET))
+    plan = make_plan(options, None if options.preset else Preset([_SHAPE], LADDER, BUDGET, base=_SHAPE))
     if len({case.threads for case in plan.cases}) > 1:
         raise ValueError("compare takes one value for --threads")
-    cases = plan.cases
+    cases = [case for case in plan.cases if not plan.kernels[case.kernel].lacks(case.op, case.metric, case.dtype)]
+    if not cases:
+        raise ValueError("none of these kernels has that operation, metric and dtype")
     if not options.op:
         # Searching with the user's function would only time our top-k on top of it.
         cases = [case for case in cases if case.op == "pairwise" or case.kernel in KERNELS]

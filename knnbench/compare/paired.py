@@ -62,7 +62,8 @@ class Comparison:
 
     @property
     def exit_status(self) -> int:
-        return 1 if self.regressions else 125 if self.undecided else 0
+        unknown = any(outcome.verdict in ("undecided", "skipped") for outcome in self.outcomes)
+        return 1 if self.regressions else 125 if unknown else 0
 
 
 def compare(base: str, head: str | None, plan: Plan, progress: Progress) -> Comparison:
@@ -141,6 +142,8 @@ class _Pairs:
                 self._time(outcome, workers)
         except CaseError as error:
             outcome.verdict, outcome.reason = error.status, self._tidy(error.reason)
+            if error.worker is workers[0]:  # which says nothing against HEAD
+                outcome.verdict, outcome.reason = "skipped", f"BASE: {outcome.reason}"
             return
         if verdict.is_look(len(outcome.log_ratios)):
             self._decide(outcome)

@@ -37,7 +37,8 @@ def measure_extras(plan: Plan, run: Run, progress: Progress) -> None:
     if "product" in plan.extras and not run.products:
         progress("Timing a bare matrix product", 0)
         settings = dict.fromkeys((result.case.dtype, result.case.threads) for result in timed)
-        run.products = [_product_speed(*setting) for setting in settings]
+        with suppress(CaseError):
+            run.products = [_product_speed(*setting) for setting in settings]
     if "compile" in plan.extras and not run.first_calls:
         _measure_first_calls(trials, timed, run, progress)
     if "memory" in plan.extras:

@@ -14,7 +14,7 @@ from knnbench.kernels.contract import DTYPES, METRICS, OPS, refuse_name
 from knnbench.kernels.table import KERNELS, Kernel, find
 from knnbench.kernels.threads import thread_count, usable_cores
 from knnbench.measure.case import Case
-from knnbench.measure.presets import BASE, DEFAULT_K, EXTRAS, PRESETS, Preset, Shape
+from knnbench.measure.presets import DEFAULT_K, EXTRAS, PRESETS, Preset, Shape
 
 MOST_CASES = 20_000
 _AXES = ("n_test", "n_train", "dims")
@@ -140,7 +140,7 @@ def make_plan(options: Options, preset: Preset | None = None) -> Plan:
     for shape in shapes:
         for data in shape.data:
             m, n, d = _fitted(shape, data, splits.get(data))
-            if ks and "search" in ops and max(ks) > n:
+            if ks and "search" in ops and "search" in shape.ops and max(ks) > n:
                 raise ValueError(f"--k {max(ks)} is more than the {n} training rows")
             own_dtype = [splits[data].dtype] if options.data and data in splits else preset.dtypes
             dtypes = names(options.dtype, "--dtype", DTYPES) or own_dtype
@@ -149,6 +149,9 @@ def make_plan(options: Options, preset: Preset | None = None) -> Plan:
                     cases[Case(op, metric, kernel, dtype, m, n, d, k and min(k, n), count, data)] = None
             if len(cases) > MOST_CASES:
                 raise ValueError(f"these options make more than {MOST_CASES} cases; use shorter lists")
+
+    for name in {case.data for case in cases if case.data in splits and case.dtype == "float32"}:
+        splits[name].require_fits_float32()
 
     budget = seconds(preset.budget if options.budget is None else options.budget, "--budget")
     extras = names(options.measure, "--measure", (*EXTRAS, "none")) or preset.extras
@@ -185,7 +188,7 @@ def _shapes(options: Options, preset: Preset, sizes: dict[str, list[int]]) -> tu
     synthetic = tuple(source for source in sources if source in RECIPES)
     templates = [Shape(None, None, None, (DEFAULT_K,), data=tuple(splits))] if splits else []
     if synthetic or not sources:
-        own = preset.shapes if options.preset or not any(sizes.values()) else [BASE]
+        own = preset.shapes if options.preset or not any(sizes.values()) else [preset.base]
         if sources or any(sizes.values()):
             own = [shape._replace(data=synthetic or shape.data) for shape in own if shape.data[0] in RECIPES]
         templates += own

@@ -20,6 +20,10 @@ class Shape(NamedTuple):
     data: tuple[str, ...] = ("gaussian",)
 
 
+# Small enough for two_loop to finish every shape around it, so that it can be the baseline.
+BASE = Shape(32, 400, 64)
+
+
 @dataclass(frozen=True)
 class Preset:
     shapes: list[Shape]
@@ -27,6 +31,7 @@ class Preset:
     budget: float
     dtypes: tuple[str, ...] = ("float32",)
     extras: tuple[str, ...] = ()
+    base: Shape = BASE  # for the sizes that the user's lists leave out
 
 
 def _one_axis_at_a_time(base: Shape, **axes: tuple[int, ...]) -> list[Shape]:
@@ -38,8 +43,6 @@ def _peer_shapes(op: str, *shapes: tuple[int, int, int], ks: tuple[int, ...] = (
 
 
 LADDER = ("two_loop", "one_loop", "broadcast", "no_loop", "numba", "simd")
-# Small enough for two_loop to finish every shape, so that it can be the baseline.
-BASE = Shape(32, 400, 64)
 _FULL_BASE = Shape(100, 2000, 48)
 
 PRESETS = {

@@ -40,11 +40,11 @@ _BOOT = (
 class CaseError(Exception):
     """A request that gave no result, with the status that its case gets for that."""
 
-    def __init__(self, status: str, reason: str, hung: bool = False) -> None:
+    def __init__(self, status: str, reason: str, hung: bool = False, worker: "Worker | None" = None) -> None:
         # Reasons are stored and shared, so they are one line and give no home folder away.
         reason = " ".join(reason.replace(os.path.join(Path.home(), ""), "~" + os.sep).split())
         super().__init__(reason[:300])
-        self.status, self.reason, self.hung = status, reason[:300], hung
+        self.status, self.reason, self.hung, self.worker = status, reason[:300], hung, worker
 
 
 class Worker:
@@ -108,13 +108,13 @@ class Worker:
             code = process.returncode
             self.close()
             if expired.is_set() and code in (-9, 1, None):
-                raise CaseError("failed", f"hung: no answer in {limit:.0f} s", hung=True) from None
+                raise CaseError("failed", f"hung: no answer in {limit:.0f} s", hung=True, worker=self) from None
             cause = signal.strsignal(-code) if code and code < 0 else f"exit status {code}"
-            raise CaseError("failed", f"crashed: {cause}") from None
+            raise CaseError("failed", f"crashed: {cause}", worker=self) from None
         finally:
             alarm.cancel()
         if status != "ok":
-            raise CaseError(status, value)
+            raise CaseError(status, value, worker=self)
         return value
 
     @contextmanager

@@ -25,6 +25,12 @@ def has_kernel(library: ModuleType, name: str) -> bool:
     return True
 
 
+def import_kernel(name: str) -> None:
+    """From the revision now in place, so that a broken module shows as that and not as a failed call."""
+    table = import_module("knnbench.kernels.table")
+    table.find(name).code  # noqa: B018
+
+
 class Checkout:
     """Makes a copy of a revision stand in for the working tree in this process."""
 

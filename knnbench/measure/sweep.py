@@ -21,6 +21,7 @@ from knnbench.measure.trial import Trials
 ROUNDS, FEWEST_ROUNDS = 5, 3
 # A call this long needs no call before it to warm the caches, and fewer rounds.
 _SLOW = 1.0
+_FIRST_IN_LINE = 3
 _LEAST_EFFORT, _MOST_EFFORT = 0.004, 0.1  # seconds of timing for a case in a round
 
 Workers = dict[tuple[str, int | None], Worker]
@@ -105,10 +106,14 @@ class Sweep:
         def cost(result: Result) -> float:
             seconds, rounds = self.expected[id(result)], self._rounds_for(result) - len(result.samples)
             calls = 1.4 * seconds if seconds > _SLOW else seconds + max(seconds, _LEAST_EFFORT)
-            return max(0, rounds) * (calls + 0.003 + result.case.input_bytes / 5e8)
+            return max(0, rounds) * (calls + 0.003 + result.case.input_bytes / 6e8)
 
         spare = max(self._left() - 1.5 * starting * (self.rounds - 1), self._left() / 2)
-        for result in sorted(todo, key=cost):
+        # A problem's few fastest kernels come before any problem's slow ones, so that no shape goes unmeasured.
+        ranked = [sorted(rivals, key=cost) for _, rivals in groupby(todo, lambda result: result.case.problem)]
+        fastest = [result for rivals in ranked for result in rivals[:_FIRST_IN_LINE]]
+        others = [result for rivals in ranked for result in rivals[_FIRST_IN_LINE:]]
+        for result in sorted(fastest, key=cost) + sorted(others, key=cost):
             if cost(result) <= spare:
                 spare -= cost(result)
             elif not result.timed:

@@ -26,7 +26,7 @@ from knnbench.kernels.user import BadResultError, MissingError
 from knnbench.measure import stopwatch
 from knnbench.measure.case import Case, aligned
 from knnbench.measure.judge import fault_in
-from knnbench.measure.revision import Checkout, has_kernel, import_afresh
+from knnbench.measure.revision import Checkout, has_kernel, import_afresh, import_kernel
 
 
 class Session:
@@ -57,7 +57,9 @@ class Session:
 
     def _revision_has(self, kernel: Kernel, checkout: Checkout) -> bool:
         if kernel.role != "user":
-            return bool(self.library and checkout.holds(self.library) and has_kernel(self.library, kernel.name))
+            if found := bool(self.library and checkout.holds(self.library) and has_kernel(self.library, kernel.name)):
+                import_kernel(kernel.name)
+            return found
         try:
             return checkout.holds(kernel.code.module)
         except MissingError:

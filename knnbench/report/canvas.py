@@ -114,7 +114,8 @@ def log_axis(axes: Axes, which: str, label: Callable[[float], str], ticks: Itera
         ticks = [tick for power in powers for step in steps if low <= (tick := step * 10.0**power) <= high]
     kept: list[float] = []
     for tick in sorted(set(ticks)):
-        if not kept or tick / kept[-1] > (high / low) ** (1 / 8 if which == "x" else 1 / 12):
+        room = (len(_trimmed(label(tick))) + 1) / 50 if which == "x" else 1 / 12
+        if not kept or tick / kept[-1] > (high / low) ** room:
             kept.append(tick)
     axis.set_major_locator(FixedLocator(kept or [math.sqrt(low * high)]))
     axis.set_major_formatter(FuncFormatter(lambda value, _: _trimmed(label(value))))

@@ -44,6 +44,8 @@ def _parts(comparison: Comparison) -> tuple[text.Table, list[str], str]:
         conclusion = f"Regression: {tally}."
     elif comparison.undecided:
         conclusion = f"Undecided: {tally}. A larger --budget or a quieter machine would tell."
+    elif comparison.exit_status:
+        conclusion = f"Undecided: {tally}."
     else:
         conclusion = f"No regression: {tally}."
     return text.Table(title, _HEADER, rows, labels=2), notes, conclusion

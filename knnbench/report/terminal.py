@@ -46,6 +46,8 @@ def check_text(results: list[Result], broken: list[Result]) -> str:
     ]
     title = "Each kernel against the oracle: its worst status over the operations, metrics and dtypes"
     table = Table(title, ["input", "m×n×d", *kernels], lines, labels=2)
+    if all(result.status == "skipped" for result in results):
+        raise ValueError(f"nothing could be checked: {results[0].reason}")
     if not broken:
         return f"{table}\n\n" + text.paragraph(
             "Passed: every kernel is right on ordinary inputs, and the exact ones are exact on all."

@@ -90,6 +90,11 @@ def test_too_little_time_is_undecided(commit):
     assert compare("HEAD", "--budget", 0.01).returncode == 125
 
 
+def test_a_case_that_cannot_be_timed_is_no_pass(commit):
+    commit({"dist.py": GOOD_KERNEL})
+    assert command("compare", "HEAD", "--kernel", "dist.py:l2", "--n-train", 10**12).returncode == 125
+
+
 def test_bad_input(commit):
     commit({"dist.py": "import absent_library"})
     commit({"dist.py": GOOD_KERNEL})
@@ -110,6 +115,10 @@ def test_this_projects_own_kernels(commit, in_tmp):
     commit({table: whole, one_loop: slow})
     done = compare("HEAD~", "--op", "search", "--metric", "cosine", kernel="one_loop,broadcast")
     assert done.returncode == 1 and "1 slower, 1 only in HEAD" in done.stdout
+
+    commit({one_loop: "def pairwise(:"})
+    assert compare("HEAD~", kernel="one_loop").returncode == 125
+    assert compare("HEAD", "HEAD~", kernel="one_loop").returncode == 2
 
 
 def test_git_bisect_finds_the_slow_commit(commit):
