@@ -43,7 +43,7 @@ def _cheapest(m: int, n: int, d: int, query_cost: int, query_bytes: int, most_tr
         test_parts, train_parts = grid
         task = _cost(-(-strips // test_parts) * ROWS, -(-n // train_parts), d, query_cost)
         # Cores are not equally quick, so expect to wait for a part of the last task.
-        return (-(-test_parts * train_parts // threads) + 0.04 * (threads > 1)) * task
+        return (-(-test_parts * train_parts // threads) + 0.02 * (threads > 1)) * task
 
     grids = [
         (test_parts, min(-(-waves * threads // test_parts), most_train_parts))
