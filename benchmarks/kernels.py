@@ -1,14 +1,17 @@
 """Time, peak memory, speedup and error of the kernels."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 from .revisions import METRICS, OPS, SWEEPS, Truth, has_kernel, library, stopwatch, tracked_case
 
 LADDER = SWEEPS["TestRows"][0]
 _SHAPE = (32, 400, 64)
+_WARM_UP = (4, 40, 8)  # loads compiled code, and is too small to be the peak
 
 
+@cache
 def _call(op: str, kernel: str, *rest: Any) -> Callable[[], Any]:
     if not has_kernel(library, kernel):
         raise NotImplementedError(f"this commit has no {kernel}")
@@ -32,10 +35,12 @@ class _Sweep:
         """Compile in a process of its own, or the compiler's memory would be the peak."""
         for kernel in ("numba", "simd"):
             for op in OPS if has_kernel(library, kernel) else ():
-                _call(op, kernel, "euclidean", *_SHAPE)()
+                _call(op, kernel, "euclidean", *_WARM_UP)()
 
-    def setup(self, *values: Any) -> None:
-        self.pairwise, self.search = (_call(op, *values) for op in OPS)
+    def setup(self, kernel: str, metric: str, *shape: int) -> None:
+        for op in OPS:
+            _call(op, kernel, metric, *_WARM_UP)()
+        self.pairwise, self.search = (_call(op, kernel, metric, *shape) for op in OPS)
 
     def time_pairwise(self, *_: Any) -> None:
         self.pairwise()

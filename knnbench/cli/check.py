@@ -16,7 +16,7 @@ def check(
     header: o.Header = None,
     timeout: o.Timeout = 10.0,
 ) -> int:
-    """Hold kernels to the oracle on ordinary and hard inputs; no timing."""
+    """Hold kernels to the oracle on ordinary and hard inputs."""
     given = dict(locals())
     from knnbench.measure import check
     from knnbench.measure.plan import Options

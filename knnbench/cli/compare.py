@@ -28,7 +28,10 @@ def compare(
     timeout: o.Timeout = 10.0,
     markdown: Annotated[bool, typer.Option("--markdown", help="Print a table for a pull request.")] = False,
 ) -> int:
-    """Did this git revision get slower? Exits 1 if so, and 125 if it cannot tell."""
+    """Did this git revision get slower?
+
+    Exits 1 if so, and 125 if it cannot tell.
+    """
     given = {name: value for name, value in locals().items() if name not in ("base", "head", "markdown")}
     from knnbench.compare import paired
     from knnbench.compare.cases import comparison_plan
