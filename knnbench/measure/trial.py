@@ -15,7 +15,7 @@ from knnbench.measure.judge import Judgement, Truth
 from knnbench.measure.plan import Plan
 from knnbench.measure.process import STARTING_LIMIT, CaseError, Worker
 
-_LONGEST_PROBE = 0.01
+_NOTICEABLE = 0.002
 _SMALLEST_PROBE_PAIRS = 1000
 _MOST_HANGS_IN_A_ROW = 4
 
@@ -26,6 +26,8 @@ class Trials:
         self.waited = 0.0  # on compilers and hangs, which is no case's fault and not the budget's loss
         self._inputs: dict[tuple[object, ...], Inputs] = {}
         self._truths: dict[tuple[object, ...], Truth] = {}
+        # A longer probe predicts better. All together they may take about a tenth of the budget.
+        self._longest_probe = min(max(plan.budget / len(plan.cases) / 30, 0.01), 0.2)
         self._hangs: dict[str, int] = {}
         self._untried = set(plan.cases)
 
@@ -90,14 +92,15 @@ class Trials:
                 expected = 4 * times[-1] if times else 0.0
                 seconds = self.ask(worker, probe, expected, "time_block", 1)
                 # The first call may have compiled something.
-                if seconds > max(_LONGEST_PROBE / 4, 2 * expected):
+                if seconds > max(_NOTICEABLE, 2 * expected):
                     first, seconds = seconds, self.ask(worker, probe, seconds, "time_block", 1)
                     self.waited += max(0.0, first - seconds)
+                    seconds = min(first, seconds)
             shapes.append(probe.shape)
             times.append(seconds)
             if probe == case:
                 return seconds
-            if seconds > _LONGEST_PROBE and len(times) > 1:
+            if seconds > self._longest_probe and len(times) > 1:
                 break
         return float(CostModel.fit(shapes[-3:], times[-3:], WORK_ONLY).predict(case.shape))
 
