@@ -8,6 +8,7 @@ helpers that are busy with another caller.
 import os
 import threading
 from collections.abc import Callable, Sequence
+from functools import partial
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
@@ -46,17 +47,18 @@ def run_all(work: Callable[[Task], Result], tasks: Sequence[Task], threads: int)
     if threads == 1 or len(tasks) == 1:
         return [work(task) for task in tasks]
     results: list[Any] = [None] * len(tasks)
-    waiting = list(enumerate(tasks))[::-1]
+    # A late helper still holds `drain` after we return, so that must not hold `work` and its arrays.
+    waiting = [(position, partial(work, task)) for position, task in enumerate(tasks)][::-1]
     errors: list[BaseException] = []
 
     def drain() -> None:
         while not errors:
             try:
-                position, task = waiting.pop()
+                position, call = waiting.pop()
             except IndexError:
                 return
             try:
-                results[position] = work(task)
+                results[position] = call()
             except BaseException as error:
                 errors.append(error)
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from knnbench.analysis.intervals import UNKNOWN, Estimate
 from knnbench.analysis.summary import AXES, Row, Series, Summary, grouped
 from knnbench.analysis.winners import mean_speedups
+from knnbench.measure.judge import TOLERANCE
 from knnbench.report import text
 from knnbench.report.canvas import Plot, legend, log_axis, looks, panels
 from knnbench.report.winner_map import winner_map
@@ -113,16 +114,24 @@ def _errors(summary: Summary) -> Plot | None:
         return None
     look = looks(summary.kernels)
     handles: dict[str, Any] = {}
+    # One scale for all panels, or a difference in the last bit would look like a gulf.
+    errors = [row.result.max_error or _NO_ERROR for case in chosen for row in checked[case]]
+    errors += [TOLERANCE[case.dtype] for case in chosen]
     with panels("error", "Largest error against time", len(chosen)) as (plot, grid):
         for axes, case in zip(grid, chosen, strict=True):
             for row in checked[case]:
                 style: dict[str, Any] = look[row.case.kernel] | {"linestyle": "", "markersize": 8}
                 (handles[row.case.kernel],) = axes.plot(row.seconds.value, row.result.max_error or _NO_ERROR, **style)
+            tolerance = axes.axhline(TOLERANCE[case.dtype], color="#888888", linestyle=":")
+            axes.set_ylim(min(errors) / 10, min(max(errors), 1e30) * 10)
             log_axis(axes, "x", text.duration)
             log_axis(
                 axes, "y", lambda error: "0" if math.isclose(error, _NO_ERROR) else f"{error:.1e}".replace(".0e", "e")
             )
             axes.set_title(text.setting(case))
             axes.set_xlabel(text.printable(f"time per call, at {text.shape(case)}"))
-        legend(plot, {kernel: handles[kernel] for kernel in summary.kernels if kernel in handles})
+        legend(
+            plot,
+            {kernel: handles[kernel] for kernel in summary.kernels if kernel in handles} | {"tolerance": tolerance},
+        )
     return plot
