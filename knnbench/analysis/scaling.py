@@ -36,6 +36,13 @@ class Law:
         poor = [axis for axis, exponent in self.exponents.items() if exponent.error > POOR_FIT]
         return poor + ["cost model"] * (self.time.error > POOR_FIT)
 
+    def predict_bytes(self, shape: Shape) -> float | None:
+        """Never less than the result itself, whatever a fit to small peaks says."""
+        m, n, _ = shape
+        size = np.dtype(self.case.dtype).itemsize
+        result = m * self.case.k * (size + 8) if self.case.k else m * n * size
+        return max(self.memory.predict(shape), result) if self.memory else None
+
     def cannot_predict(self, shape: Shape) -> str | None:
         for axis, fixed, wanted in zip(SIZE_AXES, self.case.shape, shape, strict=True):
             if fixed and fixed != wanted:

@@ -1,5 +1,6 @@
 """What a run shows, in a few plain sentences."""
 
+import re
 from collections import Counter
 
 from knnbench.analysis.summary import Summary, grouped
@@ -21,12 +22,14 @@ def agreement(summary: Summary) -> list[str]:
     found = [f"{statuses['ok']:,} of the {checked:,} cases checked match the oracle within tolerance."]
     phrases = {"wrong": "gave a wrong result", "failed": "failed", "inexact": "lost precision to rounding"}
     for status, phrase in phrases.items():
-        for kernel, rows in grouped(
-            (r for r in summary.rows if r.result.status == status), lambda r: r.case.kernel
-        ).items():
+        affected = [row for row in summary.rows if row.result.status == status]
+        by_kernel = grouped(affected, lambda row: row.case.kernel)
+        # Each failure needs its own cause, while one example of rounding does for all.
+        for rows in [affected] if status == "inexact" and affected else by_kernel.values():
             worst = max(rows, key=lambda row: row.result.max_error or 0)
-            example = f"{text.problem(worst.case)}: {worst.result.reason}"
-            found.append(f"{kernel} {phrase} on {text.count(len(rows), 'case')} ({example}).")
+            names = ", ".join(dict.fromkeys(row.case.kernel for row in rows))
+            example = f"{worst.case.kernel} at {text.problem(worst.case)}: {worst.result.reason}"
+            found.append(f"{names} {phrase} on {text.count(len(rows), 'case')} ({example}).")
     return found
 
 
@@ -41,12 +44,12 @@ def speedups(summary: Summary) -> list[str]:
     return found
 
 
-def who_wins(summary: Summary) -> list[str]:
+def who_wins(summary: Summary, most_per_op: int | None = None) -> list[str]:
     found = []
     for op, problems in grouped(winners(summary).items(), lambda item: item[0].op).items():
         for names, won in sorted(
             grouped(problems, lambda item: tuple(sorted(item[1]))).items(), key=lambda g: -len(g[1])
-        ):
+        )[:most_per_op]:
             who = f"{names[0]} is fastest" if len(names) == 1 else f"{' and '.join(names)} tie for fastest"
             places = "; ".join(f"{text.shape(case)} {case.metric} {case.dtype}" for case, _ in won[:_PLACES_NAMED])
             if len(won) == len(problems) > 1:
@@ -73,7 +76,9 @@ def memory(summary: Summary) -> list[str]:
 def omissions(summary: Summary) -> list[str]:
     skipped = (row for row in summary.rows if row.result.status == "skipped")
     found = []
-    for (kernel, _), rows in grouped(skipped, lambda row: (row.case.kernel, row.result.reason[:11])).items():
+    for (kernel, _), rows in grouped(
+        skipped, lambda row: (row.case.kernel, re.split(r"\d", row.result.reason)[0])
+    ).items():
         where = f"{text.problem(rows[0].case)}: " if any(map(str.isdigit, rows[0].result.reason[:-2])) else ""
         found.append(f"{kernel} was skipped on {text.count(len(rows), 'case')} ({where}{rows[0].result.reason}).")
     return found

@@ -13,7 +13,7 @@ from knnbench.report import findings, tables, text
 from knnbench.report.canvas import Plot
 from knnbench.report.text import Table
 
-_MOST_WINNER_FINDINGS = 4
+_WINNERS_PER_OP = 2
 
 
 def render(summary: Summary, laws: list[Law], plots: list[Plot]) -> str:
@@ -64,7 +64,7 @@ def render(summary: Summary, laws: list[Law], plots: list[Plot]) -> str:
         baseline=summary.baseline,
         findings=[
             *findings.speedups(summary),
-            *findings.who_wins(summary)[:_MOST_WINNER_FINDINGS],
+            *findings.who_wins(summary, _WINNERS_PER_OP),
             *findings.agreement(summary),
             *findings.memory(summary),
         ],

@@ -89,7 +89,7 @@ def lead_tables(leads: list[Lead]) -> list[Table]:
 
 
 def _exponent(estimate: Estimate) -> str:
-    return f"{estimate.value:.2f}" + ("" if math.isnan(estimate.high) else f" ± {estimate.high - estimate.value:.2f}")
+    return f"{estimate.value:z.2f}" + ("" if math.isnan(estimate.high) else f" ± {estimate.high - estimate.value:.2f}")
 
 
 def scaling_tables(laws: list[Law]) -> list[Table]:
@@ -113,7 +113,7 @@ def prediction_tables(laws: list[Law], shape: Shape) -> list[Table]:
     def line(law: Law) -> list[str]:
         if reason := law.cannot_predict(shape):
             return [law.case.kernel, "", "", reason]
-        memory = f"≈ {text.size(law.memory.predict(shape))}" if law.memory else "not measured"
+        memory = f"≈ {text.size(peak)}" if (peak := law.predict_bytes(shape)) else "not measured"
         reach = max(wanted / largest for wanted, largest in zip(shape, law.largest, strict=True))
         notes = ["poor fit"] * ("cost model" in law.poor_fits) + [f"{reach:,.0f}× beyond the sweep"] * (reach > 2)
         return [law.case.kernel, f"≈ {text.duration(law.time.predict(shape))}", memory, ", ".join(notes)]
@@ -178,9 +178,9 @@ def efficiency_table(summary: Summary) -> Table:
 def recall_table(summary: Summary) -> Table:
     searches = [row for row in summary.timed if row.result.recall is not None]
     lines = []
-    for (data, dtype), rows in grouped(searches, lambda row: (row.case.data, row.case.dtype)).items():
+    for kind, rows in grouped(searches, lambda row: (row.case.data, row.case.metric, row.case.dtype)).items():
         by_kernel = grouped(rows, lambda row: row.case.kernel)
         lowest = {kernel: min(row.result.recall or 0 for row in own) for kernel, own in by_kernel.items()}
-        lines.append([f"{data}, {dtype}", *(text.percent(lowest.get(kernel)) for kernel in summary.kernels)])
+        lines.append([", ".join(kind), *(text.percent(lowest.get(kernel)) for kernel in summary.kernels)])
     title = "Share of the neighbours found that are right, ties allowed: the lowest over the problems"
     return Table(title, ["data", *summary.kernels], lines)

@@ -58,6 +58,13 @@ def test_an_axis_that_was_not_swept_predicts_nothing():
     assert (law.cannot_predict((5, 9, 9)), law.cannot_predict((5, 9, 10))) == (None, "dims was not swept")
 
 
+def test_predicted_memory_holds_at_least_the_result():
+    run = simulated_run({"a": lambda m, n, d: m}, [(m, 9, 9) for m in (1, 10, 100)])
+    for result in run.results:
+        result.peak_bytes = 100
+    assert laws(Summary(run))[0].predict_bytes((10**6, 9, 9)) == 36e6
+
+
 def test_a_poor_fit_says_so():
     times = {1: 1, 10: 50, 100: 5, 1000: 400}
     (law,) = laws(Summary(simulated_run({"a": lambda m, n, d: times[m]}, [(m, 9, 9) for m in times])))
