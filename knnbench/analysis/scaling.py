@@ -36,6 +36,10 @@ class Law:
         poor = [axis for axis, exponent in self.exponents.items() if exponent.error > POOR_FIT]
         return poor + ["cost model"] * (self.time.error > POOR_FIT)
 
+    @property
+    def fit_in_words(self) -> str:
+        return f"poor for {', '.join(self.poor_fits)}" if self.poor_fits else "good"
+
     def predict_bytes(self, shape: Shape) -> float | None:
         """Never less than the result itself, whatever a fit to small peaks says."""
         m, n, _ = shape

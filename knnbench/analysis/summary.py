@@ -42,8 +42,7 @@ class Row:
 
     @property
     def gflops(self) -> float:
-        """At the 2·m·n·d operations of a matrix product, whatever the kernel really does."""
-        return 2e-9 * math.prod(self.case.shape) / self.seconds.value
+        return self.case.gflops(self.seconds.value)
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,7 @@ from knnbench.compare.cases import hard_variants
 from knnbench.compare.repository import Repository
 from knnbench.compare.side import Side, SideWorker
 from knnbench.measure.case import Case
-from knnbench.measure.judge import Judgement
+from knnbench.measure.judge import BY_SEVERITY, Judgement
 from knnbench.measure.plan import Plan
 from knnbench.measure.process import CaseError
 from knnbench.measure.sweep import Progress
@@ -31,7 +31,6 @@ from knnbench.measure.trial import Trials
 _BLOCK = 0.002
 # Seconds on a case in a pair: little at first, and more once it has proved borderline.
 _FIRST_EFFORT, _LATER_EFFORT = 0.1, 0.25
-_BY_SEVERITY = ("ok", "inexact", "wrong", "failed")
 _REGRESSIONS = ("slower", "inexact", "wrong", "failed")
 
 
@@ -156,7 +155,7 @@ class _Pairs:
             before, after = self.both.map(self._judge, workers, [variant] * 2)
             if "skipped" in (before.status, after.status):
                 raise CaseError("skipped", before.reason or after.reason)
-            worse = _BY_SEVERITY.index(after.status) > _BY_SEVERITY.index(before.status)
+            worse = BY_SEVERITY.index(after.status) > BY_SEVERITY.index(before.status)
             where = "" if variant is case else f" on {variant.data} data"
             if worse or after.status in ("wrong", "failed"):
                 raise CaseError(after.status, f"{after.reason}{where}; BASE: {before.status}")

@@ -49,6 +49,10 @@ class Case:
         shape = "×".join(map(str, self.shape)) + (f" k={self.k}" if self.k else "")
         return " ".join(filter(None, [self.kernel, self.op, self.metric, self.dtype, shape, self.data]))
 
+    def gflops(self, seconds: float) -> float:
+        """At the 2·m·n·d operations of a matrix product, whatever the kernel really does."""
+        return 2e-9 * self.n_test * self.n_train * self.dims / seconds
+
     def shrunk(self, n_test: int, n_train: int) -> "Case":
         return replace(self, n_test=n_test, n_train=n_train, k=self.k and min(self.k, n_train))
 

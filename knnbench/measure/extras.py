@@ -54,8 +54,7 @@ def _product_speed(dtype: str, threads: int | None) -> dict[str, object]:
     case = Case("pairwise", "euclidean", kernel.name, dtype, *_PRODUCT_SHAPE)
     with Worker(kernel, threads) as worker, worker.holding(case, case.inputs()):
         seconds = min(worker.ask("time_block", 1) for _ in range(8))
-    m, n, d = case.shape
-    return {"dtype": dtype, "threads": threads, "gflops": 2e-9 * m * n * d / seconds}
+    return {"dtype": dtype, "threads": threads, "gflops": case.gflops(seconds)}
 
 
 def _measure_first_calls(trials: Trials, timed: list[Result], run: Run, progress: Progress) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 from knnbench.kernels.contract import Array
 from knnbench.measure import oracle
 
+BY_SEVERITY = ("skipped", "ok", "inexact", "wrong", "failed")
 TOLERANCE = {"float32": 1e-5, "float64": 1e-11}
 
 # A large case is checked on as many test rows as stay within these.
@@ -67,7 +68,7 @@ class Truth:
         longest = np.maximum(self.train_lengths[indices], self.train_lengths[nearest]).max(axis=1, keepdims=True)
         choice = self._compare(true, best, longest, "float64", roundoff, "neighbours")
         recall = float(((true <= best[:, -1:]) | self._within(true, best[:, -1:], "float64")).mean())
-        worse = max(values, choice, key=lambda judgement: ("ok", "inexact", "wrong").index(judgement.status))
+        worse = max(values, choice, key=lambda judgement: BY_SEVERITY.index(judgement.status))
         return Judgement(worse.status, worse.reason, max(values.max_error or 0, choice.max_error or 0), recall)
 
     @np.errstate(all="ignore")

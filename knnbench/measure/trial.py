@@ -7,7 +7,7 @@ import numpy as np
 
 from knnbench.analysis.cost import WORK_ONLY, CostModel
 from knnbench.data.synthetic import Inputs
-from knnbench.kernels.memory import format_bytes, free_bytes
+from knnbench.kernels.memory import ALWAYS_FITS, format_bytes, free_bytes
 from knnbench.kernels.top_k import CHUNK_VALUES
 from knnbench.knn import voting
 from knnbench.measure.case import Case
@@ -56,7 +56,7 @@ class Trials:
         values = kernel.scratch(rows, n, d) + (m * n if case.k is None else 3 * m * case.k)
         # The inputs stand here, and twice in the worker, which checks that they do not change.
         needed = values * np.dtype(case.dtype).itemsize + 4 * case.input_bytes
-        if needed > 1 << 26 and needed > (free := 0.8 * free_bytes()):
+        if needed > ALWAYS_FITS and needed > (free := 0.8 * free_bytes()):
             raise CaseError("skipped", f"needs about {format_bytes(needed)} of memory; {format_bytes(free)} is spare")
 
     def ask(self, worker: Worker, case: Case, expected: float, request: str, *arguments: object) -> Any:

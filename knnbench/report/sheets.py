@@ -35,6 +35,7 @@ def scaling_records(laws: list[Law]) -> list[dict[str, Any]]:
             record |= {
                 f"{axis}_exponent{end}": value for end, value in zip(("", "_low", "_high"), estimate, strict=True)
             }
-        fit = f"poor for {', '.join(law.poor_fits)}" if law.poor_fits else "good"
-        records.append(record | {"fit": fit, "cost_model": str(law.time), "cost_model_error": law.time.error})
+        records.append(
+            record | {"fit": law.fit_in_words, "cost_model": str(law.time), "cost_model_error": law.time.error}
+        )
     return records

@@ -99,7 +99,7 @@ def scaling_tables(laws: list[Law]) -> list[Table]:
             [
                 law.case.kernel,
                 *(_exponent(law.exponents[axis].estimate) if axis in law.exponents else "" for axis in SIZE_AXES),
-                f"poor for {', '.join(law.poor_fits)}" if law.poor_fits else "good",
+                law.fit_in_words,
             ]
             for law in group
         ]

@@ -2,12 +2,12 @@
 
 from knnbench.analysis.summary import Summary, grouped
 from knnbench.analysis.winners import leads
+from knnbench.measure.judge import BY_SEVERITY
 from knnbench.measure.run import Result
 from knnbench.report import findings, tables, text
 from knnbench.report.text import Table
 
 _KEY = "Cells are speedups, with 95% intervals; the baseline's are times. ~ marks a result that is inexact."
-_BY_SEVERITY = ("skipped", "ok", "inexact", "wrong", "failed")
 
 
 def run_text(summary: Summary) -> str:
@@ -32,7 +32,7 @@ def bullets(title: str, lines: list[str]) -> str:
 
 def check_text(results: list[Result], broken: list[Result]) -> str:
     def worst(some: list[Result]) -> Result:
-        return max(some, key=lambda result: _BY_SEVERITY.index(result.status))
+        return max(some, key=lambda result: BY_SEVERITY.index(result.status))
 
     inputs = grouped(results, lambda result: (result.case.data, result.case.shape))
     kernels = list(dict.fromkeys(result.case.kernel for result in results))
