@@ -8,7 +8,7 @@ Pairwise (`matrix`) expands ‖a − b‖² on centred rows and recomputes the e
 dimensions or much cancelling make it cheaper, the same tile takes direct differences.
 
 Search (`neighbours`) only screens with the tile, in 16-bit integers or float32 (`screen`). It keeps
-each row that the rounding bound (`bound`) cannot rule out (`shortlist`), and ranks those in float64
+each row that the rounding bound (`rounding`) cannot rule out (`shortlist`), and ranks those in float64
 (`exact`, `ranking`). The screen thus decides how long a search takes, never what it returns.
 
 Plain numba loops do not keep a tile in registers, so the innermost steps are written as vector

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from knnbench.kernels.bound import PAIRWISE_TOLERANCE
 from knnbench.kernels.contract import Array, as_native, row_blocks
-from knnbench.kernels.simd.bound import PAIRWISE_TOLERANCE
 from knnbench.kernels.simd.matrix import pairwise
 from knnbench.kernels.simd.rows import Rows
 

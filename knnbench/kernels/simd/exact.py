@@ -8,12 +8,10 @@ from collections.abc import Callable
 
 from numba import types
 
+from knnbench.kernels.bound import DOWN, SAFE_HIGH, SAFE_LOW, UP
 from knnbench.kernels.jit import helper, inlined
 from knnbench.kernels.simd.vectors import F64, Address, Code, Pointer, Value, generated, lanes_of, total
 
-# Between these, a sum of squares has lost nothing. Outside, it is taken again on rows scaled by a power of two.
-_SAFE_LOW, _SAFE_HIGH = 2.0**-900, 2.0**1000
-_UP, _DOWN = 2.0**600, 2.0**-600
 _CHAINS = 4
 
 
@@ -60,20 +58,20 @@ def _scaled_gap(code: Code, a: Pointer, b: Pointer, d: Value, for_a: Value, for_
 def unit_factor(row: Address, d: int) -> float:
     """1/‖row‖; 0 for a zero row and NaN for one that is not finite.
 
-    A row so short that this overflows gets minus the factor for the row times _UP.
+    A row so short that this overflows gets minus the factor for the row times UP.
     """
     square = _squared_length(row, d, None)
-    return 1 / math.sqrt(square) if _SAFE_LOW < square < _SAFE_HIGH else _extreme_factor(row, d, square)
+    return 1 / math.sqrt(square) if SAFE_LOW < square < SAFE_HIGH else _extreme_factor(row, d, square)
 
 
 @helper
 def _extreme_factor(row: Address, d: int, square: float) -> float:
-    scale = _UP if square < 1 else _DOWN
+    scale = UP if square < 1 else DOWN
     square = _squared_length(row, d, scale)
     if not 0 < square < math.inf:
         return square * 0
     factor = 1 / math.sqrt(square)
-    return factor * scale if factor * scale < _SAFE_HIGH else -factor
+    return factor * scale if factor * scale < SAFE_HIGH else -factor
 
 
 @inlined
@@ -81,7 +79,7 @@ def distance(a: Address, b: Address, d: int, cosine: bool, a_factor: float, b_fa
     """NaN if a row is not finite. Only cosine uses the rows' unit factors."""
     if not cosine:
         square = _gap(a, b, d)
-        if _SAFE_LOW < square < _SAFE_HIGH:
+        if SAFE_LOW < square < SAFE_HIGH:
             return math.sqrt(square)
         if square == 0 and _is_same(a, b, d):
             return 0.0
@@ -94,12 +92,12 @@ def distance(a: Address, b: Address, d: int, cosine: bool, a_factor: float, b_fa
 
 @generated(types.boolean)
 def _is_same(code: Code, a: Pointer, b: Pointer, d: Value) -> Value:
-    return _sum_of_squares(code, d, F64, lambda load: (load(a) - load(b)) * _UP) < 2.0**-1000
+    return _sum_of_squares(code, d, F64, lambda load: (load(a) - load(b)) * UP) < 2.0**-1000
 
 
 @helper
 def _extreme_euclidean(a: Address, b: Address, d: int, small: bool) -> float:
-    before, after = (1.0, _UP) if small else (_DOWN, 1.0)
+    before, after = (1.0, UP) if small else (DOWN, 1.0)
     square = 0.0
     for c in range(d):
         gap = (a[c] * before - b[c] * before) * after
@@ -113,7 +111,7 @@ def _extreme_cosine(a: Address, b: Address, d: int, a_factor: float, b_factor: f
         return math.nan
     if a_factor == 0 or b_factor == 0:
         return 1.0
-    a_lift, b_lift = (-_UP if a_factor < 0 else 1.0), (-_UP if b_factor < 0 else 1.0)
+    a_lift, b_lift = (-UP if a_factor < 0 else 1.0), (-UP if b_factor < 0 else 1.0)
     square = 0.0
     for c in range(d):
         gap = a[c] * a_lift * a_factor - b[c] * b_lift * b_factor

@@ -8,8 +8,8 @@ import math
 
 from numba import types
 
+from knnbench.kernels.bound import LENGTH, WILD
 from knnbench.kernels.jit import helper
-from knnbench.kernels.simd.bound import LENGTH, WILD
 from knnbench.kernels.simd.exact import unit_factor
 from knnbench.kernels.simd.host import VECTOR_BYTES
 from knnbench.kernels.simd.vectors import (

@@ -5,13 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from knnbench.kernels.bound import TINY, WILD
 from knnbench.kernels.contract import Array
 from knnbench.kernels.jit import helper, section
-from knnbench.kernels.simd.bound import TINY, WILD, screen_error
 from knnbench.kernels.simd.frame import find_centre, find_scale
 from knnbench.kernels.simd.host import BLOCK_BYTES, PANEL_BYTES, ROWS
 from knnbench.kernels.simd.pack import pack, quantize, staging_bytes
 from knnbench.kernels.simd.ranking import Ranked
+from knnbench.kernels.simd.rounding import screen_error
 from knnbench.kernels.simd.scratch import piece, workspace
 from knnbench.kernels.simd.screen_steps import LANES, WIDTH
 from knnbench.kernels.simd.shortlist import Shortlist

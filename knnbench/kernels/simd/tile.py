@@ -7,7 +7,7 @@ row after row.
 from collections.abc import Callable
 from itertools import product
 
-from knnbench.kernels.simd.bound import RUN
+from knnbench.kernels.bound import RUN
 from knnbench.kernels.simd.host import PAIR_PRODUCT, ROWS, VECTORS
 from knnbench.kernels.simd.vectors import I16, Code, Pointer, Value, lanes_of
 
