@@ -9,6 +9,7 @@ from knnbench.kernels.contract import (
     METRICS,
     Array,
     Neighbours,
+    Resident,
     as_k,
     as_native,
     as_queries,
@@ -38,14 +39,17 @@ def pairwise(
         refuse_name("metric", metric, METRICS)
     if chosen.checks_values and out is None and is_small_and_ready(X_test, X_train):
         return chosen.code.pairwise(X_test, X_train, metric)
-    train = as_training_set(X_train)
-    test = as_queries(X_test, train)
+    train = as_training_set(chosen.recognize(X_train))
+    test = as_queries(chosen.recognize(X_test), train)
     dtype = result_dtype(test, train)
     m, n = len(test), len(train)
-    if out is not None:
-        check_out(out, test, train, dtype)
-    elif m * n * 8 > ALWAYS_FITS:
-        require_memory(m * n * dtype.itemsize, f"a {m}×{n} result", "search() finds neighbours without it")
+    if not isinstance(test, Resident):
+        if out is not None:
+            check_out(out, test, train, dtype)
+        elif m * n * 8 > ALWAYS_FITS:
+            require_memory(m * n * dtype.itemsize, f"a {m}×{n} result", "search() finds neighbours without it")
+    if chosen.on_card:
+        return chosen.card.pairwise(chosen.code, test, train, metric, dtype, out)
     test, train = as_native(test, dtype), as_native(train, dtype)
 
     if chosen.checks_values and m and (out is None or out.flags.carray):
@@ -84,29 +88,34 @@ class Index:
         if metric not in METRICS:
             refuse_name("metric", metric, METRICS)
         self.metric = metric
-        self.train = as_training_set(X_train)
+        self.train = as_training_set(self.kernel.recognize(X_train))
         self._searchers: dict[np.dtype[Any], Searcher] = {}
 
     def prepare(self, dtype: np.dtype[Any]) -> Searcher:
         if dtype not in self._searchers:
-            train = self.train
-            if not self.kernel.checks_values:
-                self.kernel.require("search", self.metric, dtype.name)
-                require_finite(train, "X_train")
-                train = as_native(train, dtype)
-            self._searchers[dtype] = self.kernel.fit(train, self.metric)
+            self._searchers[dtype] = self._fit(dtype)
         return self._searchers[dtype]
 
+    def _fit(self, dtype: np.dtype[Any]) -> Searcher:
+        kernel, train = self.kernel, self.train
+        if kernel.on_card:
+            return kernel.card.fit(kernel.code, train, self.metric, dtype)
+        if not kernel.checks_values:
+            kernel.require("search", self.metric, dtype.name)
+            require_finite(train, "X_train")
+            train = as_native(train, dtype)
+        return kernel.fit(train, self.metric)
+
     def search(self, X_test: ArrayLike, k: int) -> Neighbours:
-        test = as_queries(X_test, self.train)
+        test = as_queries(self.kernel.recognize(X_test), self.train)
         k = as_k(k, len(self.train))
         m, dtype = len(test), result_dtype(test, self.train)
-        if not m:
+        if not m and not self.kernel.on_card:
             require_finite(self.train, "X_train")
             return np.empty((0, k), dtype), np.empty((0, k), np.int64)
-        if m * k * 16 > ALWAYS_FITS:
+        if m * k * 16 > ALWAYS_FITS and not isinstance(test, Resident):
             require_memory(m * k * (dtype.itemsize + 8), f"a {m}×{k} result", "use fewer rows or a smaller k")
-        if self.kernel.checks_values:
+        if self.kernel.checks_values or self.kernel.on_card:
             return self.prepare(dtype)(test, k)
         require_finite(test, "X_test")
         distances, indices = self.prepare(dtype)(as_native(test, dtype), k)

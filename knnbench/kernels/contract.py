@@ -3,6 +3,7 @@
 import math
 import operator
 from collections.abc import Collection, Iterator
+from dataclasses import dataclass
 from typing import Any, NoReturn
 
 import numpy as np
@@ -18,6 +19,18 @@ FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 
 _BLOCK_VALUES = 1 << 20
 _NOT_NUMBERS = {"c": "complex values", "U": "text", "S": "text", "T": "text"}
+
+
+@dataclass(frozen=True)
+class Resident:
+    """A tensor on a GPU, with what the checks need to know of it."""
+
+    tensor: Any
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+
+    def __len__(self) -> int:
+        return self.shape[0]
 
 
 def refuse_name(argument: str, name: object, choices: Collection[str]) -> NoReturn:
@@ -39,20 +52,22 @@ def is_small_and_ready(X_test: Any, X_train: Any) -> bool:
 
 
 def as_matrix(values: Any, name: str) -> Array:
-    """A two-dimensional numeric array, still in its own dtype and layout."""
-    matrix = values if type(values) is np.ndarray else _as_array(values, name)
-    if matrix.ndim != 2:
+    """A two-dimensional numeric array, still in its own dtype, layout and place."""
+    matrix = values if type(values) in (np.ndarray, Resident) else _as_array(values, name)
+    if len(matrix.shape) != 2:
         if matrix.shape != (0,):
             raise ValueError(f"{name} must be two-dimensional, a row per vector; its shape is {matrix.shape}")
-        return matrix.reshape(0, 0)
+        return np.empty((0, 0), matrix.dtype)
     if matrix.dtype.kind not in "fiub":
         matrix = _as_numbers(matrix, name)
     return matrix
 
 
 def _as_array(values: Any, name: str) -> Array:
-    if hasattr(values, "nnz") or getattr(values, "is_sparse", False) is True:
+    if hasattr(values, "nnz") or str(getattr(values, "layout", "")).startswith("torch.sparse"):
         raise ValueError(f"{name} is sparse; pass a dense array")
+    if getattr(values, "is_cuda", False) is True:
+        raise ValueError(f'{name} is on a GPU; pass kernel="gpu", or move it to the host')
     if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
         raise ValueError(f"{name} has masked values; fill or drop them")
     try:
@@ -78,7 +93,7 @@ def _as_numbers(matrix: Array, name: str) -> Array:
 
 def as_training_set(X_train: Any) -> Array:
     matrix = as_matrix(X_train, "X_train")
-    if not matrix.size:
+    if 0 in matrix.shape:
         raise ValueError(f"X_train has no {'columns' if len(matrix) else 'rows'}")
     return matrix
 
@@ -148,5 +163,5 @@ def check_out(out: Any, X_test: Array, X_train: Array, dtype: np.dtype[Any]) -> 
         raise ValueError(f"out must be a {dtype} array of shape {shape}")
     if not out.flags.writeable:
         raise ValueError("out is read-only")
-    if np.shares_memory(out, X_test) or np.shares_memory(out, X_train):
+    if any(np.shares_memory(out, X) for X in (X_test, X_train) if not isinstance(X, Resident)):
         raise ValueError("out overlaps an input")

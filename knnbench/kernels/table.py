@@ -2,16 +2,17 @@
 
 A kernel's module defines `pairwise(X_test, X_train, metric)`. If it can search better than a top-k
 over that, it also defines `fit(X_train, metric)`, which returns a `search(X_test, k)`.
+A kernel on the card takes and returns tensors there, and its `pairwise` also takes an `out`.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Any, Literal
 
-from knnbench.kernels import top_k, user
+from knnbench.kernels import driver, top_k, user
 from knnbench.kernels.contract import DTYPES, METRICS, OPS, Array, Neighbours, refuse_name
 
 Searcher = Callable[[Array, int], Neighbours]
@@ -26,7 +27,9 @@ class Kernel:
     exact: bool = False  # holds the exact contract on every finite input
     # Meets NaN and converts blocks as it reads, which saves the boundary a pass over the inputs.
     checks_values: bool = False
-    needs: str | None = None  # a module of the `peers` extra
+    needs: str | None = None  # a module of the `peers` extra, or of `gpu` for a kernel on the card
+    on_card: bool = False
+    resident: bool = False  # timed with its inputs and result on the card
     ops: tuple[str, ...] = OPS
     metrics: tuple[str, ...] = METRICS
     dtypes: tuple[str, ...] = DTYPES
@@ -41,13 +44,29 @@ class Kernel:
             raise ValueError(f"kernel {self.name} {reason}")
         return import_module(f"knnbench.kernels.{self.source}")
 
+    @cached_property
+    def card(self) -> Any:
+        self.code  # noqa: B018  (refuses first if there is no card)
+        return import_module("knnbench.kernels.card")
+
+    def recognize(self, values: Any) -> Any:
+        return self.card.recognize(values) if self.on_card else values
+
+    def variants(self) -> list["Kernel"]:
+        """What is timed for this row: a kernel on the card both with its transfers and without."""
+        if not self.on_card or self.resident:
+            return [self]
+        strategy = f"{self.name} with its inputs and result on the card"
+        return [self, replace(self, name=f"{self.name}_resident", strategy=strategy, resident=True)]
+
     def describe(self) -> dict[str, Any]:
         return {"role": self.role, "exact": self.exact, "strategy": self.strategy, "source": ""}
 
     def unavailable(self) -> str | None:
-        if self.needs and find_spec(self.needs) is None:
-            return f"needs the {self.needs} module: install knnbench's `peers` extra"
-        return None
+        for module in filter(None, ["torch" * self.on_card, self.needs]):
+            if find_spec(module) is None:
+                return f"needs the {module} module: install knnbench's `{'gpu' if self.on_card else 'peers'}` extra"
+        return driver.why_no_card() if self.on_card else None
 
     def lacks(self, op: str, metric: str, dtype: str) -> str | None:
         for wanted, offered in ((op, self.ops), (metric, self.metrics), (dtype, self.dtypes)):
@@ -73,6 +92,7 @@ def _none(m: int, n: int, d: int) -> int:
 
 
 _TUNED: dict[str, Any] = {"source": "simd", "exact": True, "checks_values": True, "scratch": _none}
+_ON_CARD: dict[str, Any] = {"on_card": True, "scratch": _none}
 _SEARCH_ONLY = ("search",)
 
 KERNELS = {
@@ -85,22 +105,25 @@ KERNELS = {
         Kernel("numba", "A plain compiled loop nest on every core", "numba_loops"),
         Kernel("simd", "Register tiles, cache blocks, threads; search fused with selection", **_TUNED),
         Kernel("auto", "The fastest exact CPU path: the default", **_TUNED),
+        Kernel("gpu", "Triton: tensor cores screen, float64 decides", "gpu", exact=True, needs="triton", **_ON_CARD),
         Kernel("scipy", "scipy.spatial.distance.cdist", "peers.scipy", "peer"),
         Kernel("sklearn", "scikit-learn, brute force", "peers.sklearn", "peer"),
         Kernel("kdtree", "scipy's k-d tree", "peers.kdtree", "peer", ops=_SEARCH_ONLY, metrics=("euclidean",)),
         Kernel("faiss", "faiss, flat", "peers.faiss", "peer", needs="faiss", dtypes=("float32",)),
         Kernel("sklearnex", "scikit-learn-intelex", "peers.sklearnex", "peer", needs="sklearnex", ops=_SEARCH_ONLY),
         Kernel("torch", "PyTorch on the CPU", "peers.torch", "peer", needs="torch"),
+        Kernel("torch_gpu", "PyTorch on the GPU", "peers.torch_gpu", "peer", **_ON_CARD),
     )
 }  # fmt: skip
+VARIANTS = {variant.name: variant for kernel in KERNELS.values() for variant in kernel.variants()}
 
 KernelLike = str | Callable[[Array, Array], Any] | Kernel
 
 
 def find(kernel: KernelLike) -> Kernel:
     """The table's row for a name, or a new row for the user's function."""
-    if isinstance(kernel, str) and kernel in KERNELS:
-        return KERNELS[kernel]
+    if isinstance(kernel, str) and kernel in VARIANTS:
+        return VARIANTS[kernel]
     if isinstance(kernel, Kernel):
         return kernel
     if callable(kernel):

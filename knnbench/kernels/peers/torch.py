@@ -2,45 +2,63 @@ import warnings
 from collections.abc import Callable
 
 import torch
+from torch import Tensor
 
 from knnbench.kernels.contract import Array, Neighbours, row_blocks
 from knnbench.kernels.top_k import CHUNK_VALUES
+
+Search = Callable[[Tensor, int], tuple[Tensor, Tensor]]
 
 # Nothing here writes to its inputs.
 warnings.filterwarnings("ignore", "The given NumPy array is not writable", module=__name__)
 
 
 def pairwise(X_test: Array, X_train: Array, metric: str) -> Array:
-    test, train = _tensor(X_test, metric), _tensor(X_train, metric)
-    if metric == "cosine":
-        return torch.addmm(test.new_ones(1), test, train.T, alpha=-1).numpy()
-    return torch.cdist(test, train).numpy()
+    return matrix(torch.from_numpy(X_test), torch.from_numpy(X_train), metric).numpy()
 
 
 def fit(X_train: Array, metric: str) -> Callable[[Array, int], Neighbours]:
-    train = _tensor(X_train, metric)
-    cosine = metric == "cosine"
-    start = train.new_ones(1) if cosine else _squared_lengths(train)
+    nearest = by_addmm(torch.from_numpy(X_train), metric, CHUNK_VALUES)  # on a CPU it beats by_cdist
 
     def search(X_test: Array, k: int) -> Neighbours:
-        # addmm + topk beats cdist + topk: a query's own length and the root cannot change the order.
-        test = _tensor(X_test, metric)
-        found = [
-            torch.addmm(start, test[rows], train.T, alpha=-1 if cosine else -2).topk(k, largest=False)
-            for rows in row_blocks(len(test), len(train), CHUNK_VALUES)
-        ]
-        distances, indices = (torch.cat(parts) for parts in zip(*found, strict=True))
-        if not cosine:
-            distances.add_(_squared_lengths(test)[:, None]).clamp_(min=0).sqrt_()
+        distances, indices = nearest(torch.from_numpy(X_test), k)
         return distances.numpy(), indices.numpy()
 
     return search
 
 
-def _tensor(X: Array, metric: str) -> torch.Tensor:
-    rows = torch.from_numpy(X)
-    return torch.nn.functional.normalize(rows, eps=torch.finfo(rows.dtype).tiny) if metric == "cosine" else rows
+def matrix(test: Tensor, train: Tensor, metric: str) -> Tensor:
+    if metric == "cosine":
+        return torch.addmm(test.new_ones(1), _unit(test), _unit(train).T, alpha=-1)
+    return torch.cdist(test, train)
 
 
-def _squared_lengths(rows: torch.Tensor) -> torch.Tensor:
+def by_cdist(train: Tensor, metric: str, chunk: int) -> Search:
+    return lambda test, k: _top_k(lambda rows: matrix(rows, train, metric), test, len(train), k, chunk)
+
+
+def by_addmm(train: Tensor, metric: str, chunk: int) -> Search:
+    """A query's own length and the root cannot change the order, so they are left until after the top-k."""
+    cosine = metric == "cosine"
+    train, start, alpha = (_unit(train), train.new_ones(1), -1) if cosine else (train, _squared_lengths(train), -2)
+
+    def search(test: Tensor, k: int) -> tuple[Tensor, Tensor]:
+        test = _unit(test) if cosine else test
+        found, indices = _top_k(lambda rows: torch.addmm(start, rows, train.T, alpha=alpha), test, len(train), k, chunk)
+        return found if cosine else found.add_(_squared_lengths(test)[:, None]).clamp_(min=0).sqrt_(), indices
+
+    return search
+
+
+def _top_k(scores: Callable[[Tensor], Tensor], test: Tensor, n: int, k: int, chunk: int) -> tuple[Tensor, Tensor]:
+    found = [scores(test[rows]).topk(k, largest=False) for rows in row_blocks(len(test), n, chunk)]
+    distances, indices = found[0] if len(found) == 1 else map(torch.cat, zip(*found, strict=True))
+    return distances, indices
+
+
+def _unit(rows: Tensor) -> Tensor:
+    return torch.nn.functional.normalize(rows, eps=torch.finfo(rows.dtype).tiny)
+
+
+def _squared_lengths(rows: Tensor) -> Tensor:
     return torch.linalg.vector_norm(rows, dim=1).square_()

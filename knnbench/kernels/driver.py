@@ -1,0 +1,30 @@
+"""Whether GPU kernels can run here. On a machine with no NVIDIA driver, this tells without importing torch."""
+
+import ctypes
+import os
+import sys
+
+_FIRST_CAPABILITY = (8, 0)  # the oldest that Triton supports
+
+
+def is_interpreted() -> bool:
+    """Triton's interpreter runs the same kernels on the CPU, slowly."""
+    return os.environ.get("TRITON_INTERPRET") == "1"
+
+
+def why_no_card() -> str | None:
+    if is_interpreted():
+        return None
+    try:
+        ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+    except OSError:
+        return "needs an NVIDIA GPU, and this machine has no driver for one"
+    import torch
+
+    if not torch.version.cuda:
+        return f"needs a CUDA build of torch, which {torch.__version__} is not"
+    if not torch.cuda.is_available():
+        return "needs an NVIDIA GPU, and torch finds none that it can use"
+    if torch.cuda.get_device_capability() < _FIRST_CAPABILITY:
+        return f"needs a GPU of compute capability 8.0 or later, which the {torch.cuda.get_device_name()} is not"
+    return None
