@@ -6,7 +6,7 @@ from knnbench.analysis.summary import grouped
 from knnbench.measure.run import Run
 
 # Times that differ in any of these do not belong on one line.
-_IDENTITY = ("tool", "machine", "cpu", "cores", "memory_gb", "system", "python", "asv_environment", "variables")
+_IDENTITY = ("tool", "machine", "cpu", "gpu", "cores", "memory_gb", "system", "python", "asv_environment", "variables")
 
 
 def _moment(stamp: str) -> datetime:

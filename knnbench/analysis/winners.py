@@ -9,6 +9,9 @@ from knnbench.analysis.intervals import ratio
 from knnbench.analysis.summary import AXES, Row, Summary, grouped
 from knnbench.measure.case import Case
 
+# Each time on the card is held against the peer's of the same kind.
+_ON_CARD = {"gpu_resident": "torch_gpu_resident", "gpu": "torch_gpu"}
+
 
 class Crossover(NamedTuple):
     fixed: Case
@@ -19,7 +22,7 @@ class Crossover(NamedTuple):
 
 
 class Lead(NamedTuple):
-    """How far the exact CPU kernel is ahead of the fastest brute-force peer on one problem."""
+    """How far an exact kernel is ahead of the fastest brute-force peer of its kind, on one problem."""
 
     ours: Row
     peer: Row
@@ -67,13 +70,14 @@ def leads(*summaries: Summary) -> list[Lead]:
     found = []
     for summary in summaries:
         peers = {name for name, kernel in summary.run.kernels.items() if kernel["role"] == "peer"}
-        peers = peers - {"kdtree"} | {"no_loop"}
+        on_cpu = peers - {"kdtree", *_ON_CARD.values()} | {"no_loop"}
+        contests = {"auto" if "auto" in summary.kernels else "simd": on_cpu} | {a: {b} for a, b in _ON_CARD.items()}
         for rows in grouped(summary.timed, lambda row: row.case.problem).values():
             by_kernel = {row.case.kernel: row for row in rows}
-            ours, rivals = (by_kernel.get("auto") or by_kernel.get("simd"), [r for r in rows if r.case.kernel in peers])
-            if ours and rivals:
-                found.append(Lead(ours, min(rivals, key=lambda row: row.seconds.value)))
-    by_problem = grouped(found, lambda lead: lead.ours.case.problem)
+            for ours, theirs in contests.items():
+                if ours in by_kernel and (rivals := [row for row in rows if row.case.kernel in theirs]):
+                    found.append(Lead(by_kernel[ours], min(rivals, key=lambda row: row.seconds.value)))
+    by_problem = grouped(found, lambda lead: lead.ours.case)
     return [min(candidates, key=lambda lead: lead.ratio) for candidates in by_problem.values()]
 
 

@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 from knnbench.data.synthetic import HARD
-from knnbench.kernels.table import KERNELS
 from knnbench.measure.case import Case
 from knnbench.measure.check import HARD_SHAPE
 from knnbench.measure.plan import Options, Plan, make_plan
@@ -25,7 +24,7 @@ def comparison_plan(options: Options) -> Plan:
         raise ValueError("none of these kernels has that operation, metric and dtype")
     if not options.op:
         # Searching with the user's function would only time our top-k on top of it.
-        cases = [case for case in cases if case.op == "pairwise" or case.kernel in KERNELS]
+        cases = [case for case in cases if case.op == "pairwise" or plan.kernels[case.kernel].role != "user"]
     if not any((options.preset, options.data, options.n_test, options.n_train, options.dims, options.k)):
         cases = [case.shrunk(*_OWN_SHAPES.get(case.kernel, case.shape[:2])) for case in cases]
     return replace(plan, cases=cases)

@@ -69,18 +69,29 @@ class Case:
         The exact kernels go through the public function and pay for its checks. The others are called
         directly, so that our checks and conversions never count against them. With `library`, another
         revision of this package, all go through its public functions, which are all that it must have.
+        A call on a GPU ends when the card has finished.
         """
-        X_test, X_train = inputs or self.inputs()
         chosen = kernel or find(self.kernel)
+        inputs = placed(inputs or self.inputs(), chosen)
         if chosen.exact or (library and chosen.role != "user"):
             k = () if self.k is None else (self.k,)
-            return partial(
-                getattr(library or api, self.op), X_test, X_train, *k, metric=self.metric, kernel=chosen.name
-            )
+            call = partial(getattr(library or api, self.op), *inputs, *k, metric=self.metric, kernel=chosen.name)
+        elif chosen.on_card and not chosen.resident:
+            card = chosen.card
+            return lambda: card.download(self._direct(chosen, *map(card.upload, inputs))())
+        else:
+            call = self._direct(chosen, *inputs)
+        return partial(chosen.card.finished, call) if chosen.resident else call
+
+    def _direct(self, kernel: Kernel, X_test: Array, X_train: Array) -> "partial[Any]":
         if self.k is None:
-            return partial(chosen.code.pairwise, X_test, X_train, self.metric)
-        k_wanted = self.k
-        return lambda: chosen.fit(X_train, self.metric)(X_test, k_wanted)
+            return partial(kernel.code.pairwise, X_test, X_train, self.metric)
+        return partial(lambda k: kernel.fit(X_train, self.metric)(X_test, k), self.k)
+
+
+def placed(inputs: Inputs, kernel: Kernel) -> Inputs:
+    """Where the kernel is to find them when the clock starts."""
+    return (kernel.card.upload(inputs[0]), kernel.card.upload(inputs[1])) if kernel.resident else inputs
 
 
 def aligned(matrix: Array) -> Array:

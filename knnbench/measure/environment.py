@@ -14,15 +14,15 @@ import psutil
 from knnbench.kernels.threads import usable_cores
 
 PACKAGE = Path(__file__).parents[1]
-_LIBRARIES = ("knnbench", "numpy", "numba", "scipy", "scikit-learn", "faiss-cpu", "scikit-learn-intelex", "torch")
-_VARIABLES = ("OPENBLAS_CORETYPE", "OPENBLAS_THREAD_TIMEOUT", "OMP_WAIT_POLICY", "NUMBA_CPU_NAME")
+_LIBRARIES = "knnbench numpy numba scipy scikit-learn faiss-cpu scikit-learn-intelex torch triton"
+_VARIABLES = ("OPENBLAS_CORETYPE", "OPENBLAS_THREAD_TIMEOUT", "OMP_WAIT_POLICY", "NUMBA_CPU_NAME", "TRITON_INTERPRET")
 
 
 def describe() -> dict[str, Any]:
     from llvmlite.binding import get_host_cpu_name
 
     libraries = {}
-    for name in _LIBRARIES:
+    for name in _LIBRARIES.split():
         with suppress(PackageNotFoundError):
             libraries[name] = version(name)
     return {

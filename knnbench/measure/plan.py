@@ -1,6 +1,6 @@
 """From the user's options to the cases of a run, and the inputs for each."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 from itertools import product
 from pathlib import Path
@@ -11,7 +11,7 @@ from knnbench.data.load import load
 from knnbench.data.split import Split, split
 from knnbench.data.synthetic import RECIPES, Inputs, generate
 from knnbench.kernels.contract import DTYPES, METRICS, OPS, refuse_name
-from knnbench.kernels.table import KERNELS, Kernel, find
+from knnbench.kernels.table import VARIANTS, Kernel, find
 from knnbench.kernels.threads import thread_count, usable_cores
 from knnbench.measure.case import Case
 from knnbench.measure.presets import DEFAULT_K, EXTRAS, PRESETS, Preset, Shape
@@ -105,16 +105,14 @@ def seconds(value: float, option: str) -> float:
 
 def choose_kernels(wanted: list[Any], default: Iterable[str]) -> dict[str, Kernel]:
     """In the ladder's order, then the user's own. A default kernel that is not installed is left out."""
-    if not wanted:
-        return {name: KERNELS[name] for name in default if not KERNELS[name].unavailable()}
-    found = list(map(find, dict.fromkeys(wanted)))
-    kernels = {name: kernel for name, kernel in KERNELS.items() if kernel in found}
+    found = list(map(find, dict.fromkeys(wanted))) or [find(name) for name in default if not find(name).unavailable()]
+    kernels = {name: kernel for name, kernel in VARIANTS.items() if kernel in found}
     for kernel in found:
         if reason := kernel.unavailable():
             raise ValueError(f"kernel {kernel.name} {reason}")
         if kernel.role == "user":
             name, copies = kernel.name, 1
-            while name in kernels or name in KERNELS:
+            while name in kernels or name in VARIANTS:
                 name = f"{kernel.name} ({(copies := copies + 1)})"
             kernels[name] = replace(kernel, name=name)
     return kernels
@@ -159,11 +157,14 @@ def make_plan(options: Options, preset: Preset | None = None) -> Plan:
 
 
 def _kernels_and_baseline(options: Options, preset: Preset) -> tuple[dict[str, Kernel], str | None]:
-    kernels = choose_kernels(listed(options.kernel), preset.kernels)
-    baseline: str | Callable[..., Any] | None = options.baseline
+    named = listed(options.kernel) or [*choose_kernels([], preset.kernels), *preset.required]
+    baseline = options.baseline or (None if options.kernel else preset.baseline)
+    chosen = choose_kernels(named, ())
+    if baseline is not None and baseline not in chosen:
+        chosen = choose_kernels([*named, baseline], ())
+    kernels = {variant.name: variant for kernel in chosen.values() for variant in kernel.variants()}
     if baseline is None or baseline in kernels:
-        return kernels, None if baseline is None else str(baseline)
-    kernels = choose_kernels([*(listed(options.kernel) or kernels), baseline], ())
+        return kernels, baseline
     wanted = find(baseline)
     return kernels, next(name for name, kernel in kernels.items() if replace(kernel, name=wanted.name) == wanted)
 

@@ -32,6 +32,8 @@ class Preset:
     dtypes: tuple[str, ...] = ("float32",)
     extras: tuple[str, ...] = ()
     base: Shape = BASE  # for the sizes that the user's lists leave out
+    required: tuple[str, ...] = ()  # kernels without which it is refused; the others may be missing
+    baseline: str | None = None
 
 
 def _one_axis_at_a_time(base: Shape, **axes: tuple[int, ...]) -> list[Shape]:
@@ -44,6 +46,7 @@ def _peer_shapes(op: str, *shapes: tuple[int, int, int], ks: tuple[int, ...] = (
 
 LADDER = ("two_loop", "one_loop", "broadcast", "no_loop", "numba", "simd")
 _FULL_BASE = Shape(100, 2000, 48)
+_GPU_SEARCHES = ((100_000, 3), (100_000, 16), (100_000, 128), (50_000, 784), (1_000_000, 128))
 
 PRESETS = {
     "quick": Preset(
@@ -82,6 +85,16 @@ PRESETS = {
         budget=1500,
         dtypes=DTYPES,
         extras=("product",),
+    ),
+    "gpu": Preset(
+        [
+            *(Shape(10000, n, d, ops=("search",)) for n, d in _GPU_SEARCHES),
+            *(Shape(10000, 20000, d, ops=("pairwise",)) for d in (3, 16, 128, 784)),
+        ],
+        (),
+        budget=480,
+        required=("gpu", "torch_gpu"),
+        baseline="torch_gpu_resident",
     ),
     "cs231n": Preset([Shape(500, 5000, 3072)], (*LADDER, "scipy", "sklearn"), budget=900, dtypes=("float64",)),
 }

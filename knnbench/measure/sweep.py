@@ -143,7 +143,8 @@ class Sweep:
             judgement, seconds, accuracy = trials.check(worker, case, expected)
             if judgement.status == "wrong":
                 samples = []
-            elif result.samples and min(result.samples[0]) > _SLOW:
+            # On a card, a first call at full size may compile or tune.
+            elif result.samples and min(result.samples[0]) > _SLOW and not worker.kernel.on_card:
                 samples = [seconds]
             else:
                 samples = trials.ask(worker, case, seconds + self.effort, "sample", self.effort, expected)
@@ -161,5 +162,7 @@ class Sweep:
             described["source"] = described["source"] or worker.source_code
             if worker.warmed:
                 with suppress(CaseError):
-                    found.update(blas_libraries(worker.ask("thread_pools")))
+                    pools, card = worker.ask("hardware")
+                    found.update(blas_libraries(pools))
+                    self.run.environment |= {"gpu": card} if card else {}
         self.run.environment["blas"] = sorted(found)

@@ -24,7 +24,7 @@ from knnbench.kernels.contract import Array
 from knnbench.kernels.table import Kernel, find
 from knnbench.kernels.user import BadResultError, MissingError
 from knnbench.measure import stopwatch
-from knnbench.measure.case import Case, aligned
+from knnbench.measure.case import Case, aligned, placed
 from knnbench.measure.judge import fault_in
 from knnbench.measure.revision import Checkout, has_kernel, import_afresh, import_kernel
 
@@ -48,7 +48,10 @@ class Session:
 
     def load_revision(self, tree: str, copy: str, sources: dict[str, str]) -> list[str]:
         """Import kernels from a copy of a revision. Returns the names of those that it lacks."""
-        self.checkout, self.kernels = (Checkout(tree, copy), {name: find(source) for name, source in sources.items()})
+        self.kernels = {name: find(source) for name, source in sources.items()}
+        # Moving data to and from a card is part of measuring, so that code is ours and not the revision's.
+        _imported = [kernel.card for kernel in self.kernels.values() if kernel.on_card]
+        self.checkout = Checkout(tree, copy)
         if any(kernel.role != "user" for kernel in self.kernels.values()):
             self.library = import_afresh() if os.path.isdir(os.path.join(copy, "knnbench")) else None
         lacks = [name for name, kernel in self.kernels.items() if not self._revision_has(kernel, self.checkout)]
@@ -71,12 +74,15 @@ class Session:
 
     def begin(self, case: dict[str, Any], inputs: Inputs) -> None:
         self.case, self.originals = Case(**case), inputs
-        self.inputs = aligned(inputs[0]), aligned(inputs[1])
-        self.call = self.case.prepare(self.inputs, self.kernels[self.case.kernel], self.library)
+        self.kernel = self.kernels[self.case.kernel]
+        self.inputs = placed((aligned(inputs[0]), aligned(inputs[1])), self.kernel)
+        self.call = self.case.prepare(self.inputs, self.kernel, self.library)
         self.background = stopwatch.background_seconds()
 
     def end(self) -> None:
         del self.call, self.inputs, self.originals
+        if self.kernel.on_card:
+            self.kernel.card.release_memory()  # the next worker needs it
         stopwatch.wait_until_idle(self.background)
 
     def observe(self, rows: Array, all_indices: bool) -> tuple[float, Array, Array | None, Array | None]:
@@ -84,6 +90,7 @@ class Session:
         start = time.perf_counter()
         result = self.call()
         seconds = time.perf_counter() - start
+        result = self._on_host(result)
         self._require_inputs_unchanged()
         self._require_own_revision()
         if fault := fault_in(result, self.case.n_test, self.case.n_train, self.case.k):
@@ -120,11 +127,15 @@ class Session:
             self.call()
         return peak
 
-    def thread_pools(self) -> list[dict[str, Any]]:
-        return threadpool_info()
+    def hardware(self) -> tuple[list[dict[str, Any]], str | None]:
+        """The thread pools of the libraries now loaded, and the card if the last kernel used one."""
+        return threadpool_info(), self.kernel.card.name() if self.kernel.on_card else None
+
+    def _on_host(self, arrays: Any) -> Any:
+        return self.kernel.card.download(arrays) if self.kernel.resident else arrays
 
     def _require_inputs_unchanged(self) -> None:
-        if not all(map(np.array_equal, self.inputs, self.originals)):
+        if not all(map(np.array_equal, self._on_host(self.inputs), self.originals)):
             raise BadResultError("changed its input")
 
 

@@ -16,14 +16,15 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FixedLocator, FuncFormatter, NullLocator
 
-from knnbench.kernels.table import KERNELS
+from knnbench.kernels.table import VARIANTS
 from knnbench.report import text
 
-# Okabe and Ito's colours, then Paul Tol's muted ones: both sets are made for colour-blind readers.
+# Okabe and Ito's colours, then Paul Tol's muted and vibrant ones: all are made for colour-blind readers.
 # Markers and dashes tell kernels apart in print.
 COLOURS = (
     *("#000000", "#E69F00", "#56B4E9", "#009E73", "#0072B2", "#D55E00", "#882255", "#999999", "#CC79A7"),
     *("#999933", "#332288", "#44AA99", "#DDCC77", "#AA4499", "#117733", "#CC6677", "#88CCEE"),
+    *("#EE3377", "#0077BB", "#EE7733", "#009988"),
 )
 MARKERS = "osD^vP*X<>phdH8"
 _STYLE: Any = {
@@ -70,13 +71,13 @@ class Plot:
 
 def looks(kernels: Iterable[str]) -> dict[str, dict[str, Any]]:
     """A kernel of the table has the same colour and marker in every run."""
-    order = list(dict.fromkeys([*KERNELS, *kernels]))
+    order = list(dict.fromkeys([*sorted(VARIANTS, key=lambda name: VARIANTS[name].on_card), *kernels]))
     return {
         name: {
             "color": COLOURS[position % len(COLOURS)],
             "marker": MARKERS[position % len(MARKERS)],
             "markersize": 4.5,
-            "linestyle": "--" if name in KERNELS and KERNELS[name].role == "peer" else "-",
+            "linestyle": "--" if name in VARIANTS and VARIANTS[name].role == "peer" else "-",
             "linewidth": 1.5,
         }
         for position, name in enumerate(order)

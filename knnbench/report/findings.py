@@ -61,6 +61,14 @@ def who_wins(summary: Summary, most_per_op: int | None = None) -> list[str]:
     return found
 
 
+def card(summary: Summary) -> list[str]:
+    if not (name := summary.run.environment.get("gpu")):
+        return []
+    if summary.run.environment["variables"].get("TRITON_INTERPRET") == "1":
+        return ["No card was used: GPU kernels ran in Triton's interpreter, and their times mean nothing."]
+    return [f"On the {name}, a _resident time has inputs and result on the card; the others include the transfers."]
+
+
 def memory(summary: Summary) -> list[str]:
     measured = [row for row in summary.timed if row.result.peak_bytes is not None]
     if not measured:

@@ -63,6 +63,7 @@ def render(summary: Summary, laws: list[Law], plots: list[Plot]) -> str:
         run=summary.run,
         baseline=summary.baseline,
         findings=[
+            *findings.card(summary),
             *findings.speedups(summary),
             *findings.who_wins(summary, _WINNERS_PER_OP),
             *findings.agreement(summary),

@@ -68,8 +68,11 @@ def accuracy_table(summary: Summary) -> Table:
 
 
 def lead_tables(leads: list[Lead]) -> list[Table]:
-    if not leads:
-        return []
+    by_kernel = grouped(leads, lambda lead: lead.ours.case.kernel)
+    return [table for own in by_kernel.values() for table in _lead_tables(own)]
+
+
+def _lead_tables(leads: list[Lead]) -> list[Table]:
     means, worst = [], []
     for op, found in grouped(leads, lambda lead: lead.ours.case.op).items():
         by_dtype = grouped(found, lambda lead: lead.ours.case.dtype)

@@ -16,10 +16,11 @@ def run_text(summary: Summary) -> str:
     blocks = [*map(str, shown), *[_KEY] * by_shape]
     extra = [tables.accuracy_table(summary)] * by_shape + [tables.first_call_table(summary)]
     extra += [tables.efficiency_table(summary)]
-    extra += tables.lead_tables(leads(summary)) if summary.run.preset == "peers" else []
+    extra += tables.lead_tables(leads(summary)) if summary.run.preset in ("peers", "gpu") else []
     blocks += [str(table) for table in extra if table.rows]
     sections = {
         "Agreement": findings.agreement(summary) + findings.omissions(summary),
+        "GPU": findings.card(summary),
         "Who wins where": findings.speedups(summary) + findings.who_wins(summary),
     }
     blocks += [bullets(title, lines) for title, lines in sections.items() if lines]
