@@ -19,7 +19,7 @@ from knnbench.measure.run import Result, Run
 
 ROOT = Path(__file__).parents[1]
 KNNBENCH = [sys.executable, "-m", "knnbench"]
-EXACT = [name for name, kernel in KERNELS.items() if kernel.exact]
+EXACT = [name for name, kernel in KERNELS.items() if kernel.exact and not kernel.unavailable()]
 GOOD_KERNEL = """
 import numpy as np
 
@@ -116,6 +116,16 @@ def assert_exact(X_test, X_train, k, metric="euclidean", kernel="simd"):
         metric,
     )
     assert_exact_search(X_test, X_train, k, metric, kernel)
+
+
+def near_ties(seed, m, d, dtype, scales):
+    """Around each query, a few rows at one distance to within less than float32 can resolve."""
+    rng = np.random.default_rng(seed)
+    X_test = rng.normal(size=(m, d)) * 10.0 ** rng.integers(-scales, scales + 1, (m, 1))
+    steps = rng.normal(size=(m, 12, d))
+    radii = 0.05 * np.linalg.norm(X_test, axis=1)[:, None, None] * (1 + 1e-8 * rng.random((m, 12, 1)))
+    X_train = (X_test[:, None] + radii * steps / np.linalg.norm(steps, axis=2, keepdims=True)).reshape(-1, d)
+    return X_test.astype(dtype), rng.permutation(X_train).astype(dtype)
 
 
 def simulated_run(costs, shapes, noise=0.01, seed=0, op="pairwise"):

@@ -2,16 +2,18 @@
 
 import multiprocessing
 import os
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse
-from support import EXACT, assert_close, assert_exact_search, case_inputs, listed_cases, python
+from support import EXACT, assert_close, assert_exact_search, case_inputs, command, listed_cases, python
 
 import knnbench
 from knnbench.data.synthetic import generate
+from knnbench.kernels.table import KERNELS
 from knnbench.measure import oracle
 
 A, B = generate("gaussian", 30, 200, 13, "float64")
@@ -211,6 +213,28 @@ def test_a_child_forked_after_a_call(kernel):
 def test_a_memory_map_is_searched(tmp_path):
     np.save(tmp_path / "train.npy", B)
     assert_exact_search(A, np.load(tmp_path / "train.npy", mmap_mode="r"), 5)
+
+
+def test_no_cpu_work_imports_torch():
+    code = """
+import sys, knnbench
+from knnbench.measure.plan import Options, make_plan
+make_plan(Options())
+knnbench.KNNClassifier(1).fit([[0.0], [1.0]], [0, 1]).predict([[0.2]])
+print(*sys.modules)
+"""
+    assert not {"torch", "triton"} & set(python(code).split())
+
+
+@pytest.mark.skipif(not KERNELS["gpu"].unavailable(), reason="there is a card")
+def test_an_unavailable_gpu_is_explained():
+    reason = KERNELS["gpu"].unavailable()
+    assert "`gpu` extra" in reason or "needs a" in reason
+    with pytest.raises(ValueError, match=f"kernel gpu {re.escape(reason)}"):
+        knnbench.search(A, B, 1, kernel="gpu")
+    assert f"unavailable: {reason}" in command("list").stdout
+    refused = command("run", "--preset", "gpu")
+    assert (refused.returncode, refused.stderr) == (2, f"knnbench: kernel gpu {reason}\n")
 
 
 def test_importing_brings_no_heavy_library():

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
-from support import assert_close, assert_exact, assert_exact_search, python
+from support import assert_close, assert_exact, assert_exact_search, near_ties, python
 
 import knnbench
 from knnbench.data.synthetic import RECIPES, generate
@@ -53,16 +53,6 @@ def test_any_k(k):
     np.testing.assert_array_equal(knnbench.search(X_test, X_train, k)[1], squares.argsort(axis=1, kind="stable")[:, :k])
 
 
-def near_ties(seed, m, d, dtype, scales):
-    """Around each query, a few rows at one distance to within less than float32 can resolve."""
-    rng = np.random.default_rng(seed)
-    X_test = rng.normal(size=(m, d)) * 10.0 ** rng.integers(-scales, scales + 1, (m, 1))
-    steps = rng.normal(size=(m, 12, d))
-    radii = 0.05 * np.linalg.norm(X_test, axis=1)[:, None, None] * (1 + 1e-8 * rng.random((m, 12, 1)))
-    X_train = (X_test[:, None] + radii * steps / np.linalg.norm(steps, axis=2, keepdims=True)).reshape(-1, d)
-    return X_test.astype(dtype), rng.permutation(X_train).astype(dtype)
-
-
 @pytest.mark.parametrize("d", [3, 11, 40, 300])
 @pytest.mark.parametrize("scales", [0, 3], ids=["one scale", "mixed scales"])
 @given(st.integers(0, 2**32), st.sampled_from([8, 20, 30]), st.sampled_from(DTYPES), st.integers(1, 8))
@@ -75,7 +65,7 @@ def test_near_ties_fail_without_the_margin(tmp_path):
     code = """
 from knnbench.kernels.jit import helper
 from knnbench.kernels.simd import screening
-from kernels.test_exact import assert_exact_search, near_ties
+from support import assert_exact_search, near_ties
 from knnbench.data.synthetic import generate
 # Just enough to keep the k-th row itself, which does on ordinary data.
 screening.screen_error = helper(lambda d, coarse: 2.0**-23)

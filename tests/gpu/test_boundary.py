@@ -1,0 +1,148 @@
+"""Arrays and tensors on their way to the card and back, and timing there."""
+
+import pickle
+import re
+from importlib import import_module
+
+import numpy as np
+import pytest
+from support import assert_close, command, read_csv
+
+import knnbench
+from knnbench.data.synthetic import generate
+from knnbench.kernels.table import find
+from knnbench.measure import oracle
+from knnbench.measure.case import Case
+from knnbench.measure.judge import Truth
+
+pytestmark = pytest.mark.usefixtures("large_blocks")
+A, B = generate("gaussian", 6, 50, 5, "float64")
+TRUE = oracle.distances(A, B, "euclidean")
+both_kernels = pytest.mark.parametrize("kernel", ["gpu", "torch_gpu"])
+
+
+@pytest.fixture
+def card():
+    return import_module("knnbench.kernels.card")
+
+
+@both_kernels
+def test_tensors_give_tensors_and_never_visit_the_host(card, monkeypatch, kernel):
+    test, train = card.upload(A).requires_grad_(), card.upload(B).T.contiguous().T
+    with monkeypatch.context() as patch:
+        for way_back in ("numpy", "__array__"):
+            patch.setattr(type(test), way_back, None)
+        matrix, found = knnbench.pairwise(test, train, kernel=kernel), knnbench.search(test, train, 2, kernel=kernel)
+    assert {part.device for part in (matrix, *found)} == {test.device}
+    assert_close(card.download(matrix), TRUE, "euclidean")
+    np.testing.assert_array_equal(card.download(found)[1], TRUE.argsort(axis=1)[:, :2])
+    np.testing.assert_array_equal(train.cpu(), B)
+
+
+def test_the_result_is_where_the_test_rows_are(card):
+    assert isinstance(knnbench.search(A.tolist(), card.upload(B), 1, kernel="gpu")[1], np.ndarray)
+    assert isinstance(knnbench.pairwise(card.upload(A), B[::-1][:1], kernel="gpu"), card.Tensor)
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "result"), [("f2", "f4", "f4"), ("f4", "f8", "f8"), ("u1", "f4", "f8"), ("?", "i8", "f8")]
+)
+def test_result_types(card, one, other, result):
+    X_test, X_train = (abs(A) * 9).astype(int).astype(one), (abs(B) * 9).astype(int).astype(other)
+    from_arrays = knnbench.pairwise(X_test, X_train, kernel="gpu")
+    from_tensors = card.download(knnbench.search(card.upload(X_test), card.upload(X_train), 50, kernel="gpu"))
+    assert (from_arrays.dtype, from_tensors[0].dtype, from_tensors[1].dtype) == (result, result, "i8")
+    assert_close(from_arrays, oracle.distances(X_test, X_train, "euclidean"), "euclidean")
+    assert_close(from_tensors[0], np.sort(oracle.distances(X_test, X_train, "euclidean")), "euclidean")
+
+
+def test_no_test_rows(card):
+    for empty in ([], card.upload(A)[:0]):
+        assert tuple(knnbench.pairwise(empty, B, kernel="gpu").shape) == (0, 50)
+        assert [tuple(part.shape) for part in knnbench.search(empty, B, 3, kernel="gpu")] == [(0, 3), (0, 3)]
+
+
+@both_kernels
+def test_out_is_filled_and_returned(card, monkeypatch, kernel):
+    monkeypatch.setattr(card, "block_values", lambda device: 30)  # two blocks of rows
+    for X_test, out in [(A, np.zeros((6, 50))), (A, np.zeros((50, 6)).T), (card.upload(A), card.upload(TRUE * 0))]:
+        assert knnbench.pairwise(X_test, card.upload(B), kernel=kernel, out=out) is out
+        assert_close(np.array(out.tolist()), TRUE, "euclidean")
+
+
+def test_an_unsuitable_out_is_refused(card):
+    square = card.upload(np.ones((3, 3)))
+    for out in (np.ones((3, 3)), square.float(), square[:2], square.clone().T, square):
+        with pytest.raises(ValueError, match="out overlaps" if out is square else "out must be"):
+            knnbench.pairwise(square, square, kernel="gpu", out=out)
+
+
+@pytest.mark.parametrize(
+    ("X_test", "X_train"),
+    [
+        (A, B[:, :2]),
+        (A[0], B),
+        (A + 0j, B),
+        (A, B[:0]),
+        (np.where(A > 1, np.nan, A), B),
+        (A[:0], np.where(B > 2, -np.inf, B)),
+    ],
+)
+def test_refusals_are_those_of_the_cpu(card, X_test, X_train):
+    with pytest.raises(ValueError) as on_cpu:
+        knnbench.pairwise(X_test, X_train)
+    for inputs in [(X_test, X_train), (card.upload(X_test.copy()), card.upload(X_train.copy()))]:
+        with pytest.raises(ValueError, match=re.escape(str(on_cpu.value))):
+            knnbench.pairwise(*inputs, kernel="gpu")
+        with pytest.raises(ValueError, match=re.escape(str(on_cpu.value))):
+            knnbench.search(*inputs, 1, kernel="gpu")
+
+
+def test_sparse_tensors_and_a_full_card_are_refused(card, gpu, monkeypatch):
+    with pytest.raises(ValueError, match="X_train is sparse"):
+        knnbench.search(A, card.upload(B).to_sparse(), 1, kernel="gpu")
+
+    def full(*_):
+        raise card.torch.OutOfMemoryError
+
+    monkeypatch.setattr(gpu.exact, "distances", full)
+    with pytest.raises(ValueError, match="too little free memory"):
+        knnbench.search(A, B, 1, kernel="gpu")
+
+
+def test_the_classifier_packs_once_and_can_be_pickled(gpu, calls):
+    packed, y = calls(gpu.screen.Screen, "__init__"), np.arange(50) % 3
+    model, expected = knnbench.KNNClassifier(3, kernel="gpu").fit(B, y), knnbench.KNNClassifier(3).fit(B, y).predict(A)
+    np.testing.assert_array_equal([model.predict(A), model.predict(A)], [expected, expected])
+    assert len(packed) == 1
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(model)).predict(A), expected)
+
+
+@pytest.mark.parametrize(
+    ("way", "metric"), [("by_addmm", "cosine"), ("by_addmm", "euclidean"), ("by_cdist", "euclidean")]
+)
+def test_each_way_of_the_peer(card, way, metric):
+    search = getattr(import_module("knnbench.kernels.peers.torch"), way)(card.upload(B), metric, 200)
+    assert Truth.of(A, B, metric).judge_result(card.download(search(card.upload(A), 4))).status == "ok"
+
+
+@both_kernels
+def test_only_the_time_with_transfers_has_any(card, calls, kernel):
+    for name, transfers in [(kernel, True), (f"{kernel}_resident", False)]:
+        waits = calls(card, "finished")
+        call = Case("search", "euclidean", name, "float32", 5, 20, 3, k=2).prepare()
+        call()  # the peer tunes itself
+        waits.clear()
+        moved = [calls(card, "upload"), calls(card, "download")]
+        call()
+        assert (list(map(bool, moved)), len(waits)) == ([transfers] * 2, int(find(name).resident))
+
+
+def test_the_preset_reports_both_times(tmp_path):
+    sizes = "--n-test", 2, "--n-train", 20, "--dims", 3, "--metric", "cosine", "--op", "search"
+    done = command("run", "--preset", "gpu", *sizes, "--budget", 15, "--out", tmp_path)
+    rows = read_csv(tmp_path / "results.csv")
+    assert [row["kernel"] for row in rows] == ["gpu", "gpu_resident", "torch_gpu", "torch_gpu_resident"]
+    assert {(row["status"], row["baseline"]) for row in rows} == {("ok", "torch_gpu_resident")}
+    assert "gpu_resident against the fastest" in done.stdout
+    assert "\nGPU\n" in done.stdout
