@@ -54,8 +54,13 @@ def test_any_small_input(kernel, data, m, n, d, seed):
     assert_agrees(kernel, op, metric, rows[:m], rows[m:], data.draw(st.integers(1, n)))
 
 
+@pytest.mark.parametrize("kernel", [name for name, kernel in KERNELS.items() if not kernel.unavailable()])
+def test_every_row_as_a_neighbour(kernel):
+    assert_agrees(kernel, "search", "euclidean", *generate("gaussian", 5, 300, 4, "float32"), 300)
+
+
 def test_the_shared_top_k_works_in_chunks_and_gives_ties_to_the_lower_index(monkeypatch):
-    monkeypatch.setattr(top_k, "CHUNK_VALUES", 300)
+    monkeypatch.setattr(top_k, "chunk_values", lambda n, d: 300)
     X_test, X_train = generate("small_integers", 20, 100, 2, "float64")
     expected = knnbench.pairwise(X_test, X_train).argsort(axis=1, kind="stable")[:, :9]
     np.testing.assert_array_equal(knnbench.search(X_test, X_train, 9, kernel="one_loop")[1], expected)

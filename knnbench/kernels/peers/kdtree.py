@@ -8,7 +8,7 @@ from knnbench.kernels.threads import thread_count
 
 def fit(X_train: Array, metric: str) -> Callable[[Array, int], Neighbours]:
     # Sliding-midpoint splits build faster, and the build is part of the time.
-    tree = KDTree(X_train, balanced_tree=False, compact_nodes=False)
+    tree = KDTree(X_train, leafsize=32, balanced_tree=False, compact_nodes=False)
 
     def search(X_test: Array, k: int) -> Neighbours:
         distances, indices = tree.query(X_test, k, workers=thread_count())

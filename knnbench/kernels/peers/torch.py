@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 
 from knnbench.kernels.contract import Array, Neighbours, row_blocks
-from knnbench.kernels.top_k import CHUNK_VALUES
+from knnbench.kernels.top_k import chunk_values
 
 Search = Callable[[Tensor, int], tuple[Tensor, Tensor]]
 
@@ -18,7 +18,7 @@ def pairwise(X_test: Array, X_train: Array, metric: str) -> Array:
 
 
 def fit(X_train: Array, metric: str) -> Callable[[Array, int], Neighbours]:
-    nearest = by_addmm(torch.from_numpy(X_train), metric, CHUNK_VALUES)  # on a CPU it beats by_cdist
+    nearest = by_addmm(torch.from_numpy(X_train), metric, chunk_values(*X_train.shape))  # on a CPU it beats by_cdist
 
     def search(X_test: Array, k: int) -> Neighbours:
         distances, indices = nearest(torch.from_numpy(X_test), k)
@@ -30,7 +30,9 @@ def fit(X_train: Array, metric: str) -> Callable[[Array, int], Neighbours]:
 def matrix(test: Tensor, train: Tensor, metric: str) -> Tensor:
     if metric == "cosine":
         return torch.addmm(test.new_ones(1), _unit(test), _unit(train).T, alpha=-1)
-    return torch.cdist(test, train)
+    # By default it copies both inputs to make one product of it, which a single row does not repay.
+    direct = len(test) == 1 and not test.is_cuda
+    return torch.cdist(test, train, compute_mode="donot_use_mm_for_euclid_dist") if direct else torch.cdist(test, train)
 
 
 def by_cdist(train: Tensor, metric: str, chunk: int) -> Search:
