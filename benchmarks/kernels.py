@@ -1,4 +1,4 @@
-"""Time, peak memory, speedup and error of the kernels."""
+"""Time, peak memory, relative time and error of the kernels."""
 
 from collections.abc import Callable
 from functools import cache
@@ -23,9 +23,8 @@ class _Sweep:
     version = "1"
     param_names = ("kernel", "metric", "n_test", "n_train", "dims")
     timeout = 180
-    sample_time = 0.005
     warmup_time = 0.01
-    repeat = (3, 8, 0.1)
+    repeat = (3, 50, 0.1)  # with a setup, each sample is a single call
 
     def __init_subclass__(cls) -> None:
         kernels, *sizes = SWEEPS[cls.__name__]
@@ -80,14 +79,14 @@ class Track:
     def setup(self, kernel: str, op: str) -> None:
         self.call = _call(op, kernel, "euclidean", *_SHAPE)
 
-    def track_speedup(self, kernel: str, op: str) -> float:
+    def track_relative_time(self, kernel: str, op: str) -> float:
         calls = _call(op, "two_loop", "euclidean", *_SHAPE), self.call
         slow, fast = (min(stopwatch.time_block(call, 1) for _ in range(6)) for call in calls)
-        return slow / fast
+        return fast / slow  # asv takes a rise for a regression
 
     def track_error(self, kernel: str, op: str) -> float:
         truth = Truth.of(*tracked_case(op, kernel, "euclidean", *_SHAPE).inputs(), "euclidean")
         return truth.judge_result(self.call()).max_error
 
-    track_speedup.unit = "times two_loop"
+    track_relative_time.unit = "share of two_loop's time"
     track_error.unit = "relative error"

@@ -6,7 +6,10 @@ from knnbench.analysis.summary import grouped
 from knnbench.measure.run import Run
 
 # Times that differ in any of these do not belong on one line.
-_IDENTITY = ("tool", "machine", "cpu", "gpu", "cores", "memory_gb", "system", "python", "asv_environment", "variables")
+_IDENTITY = (
+    *("tool", "machine", "cpu", "gpu", "cores", "memory_gb", "system", "python"),
+    *("variables", "asv_environment", "asv_versions"),
+)
 
 
 def _moment(stamp: str) -> datetime:

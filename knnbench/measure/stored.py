@@ -73,20 +73,26 @@ def _from_asv(stored: dict[str, Any]) -> Run | None:
         "cpu": machine.get("cpu", ""),
         "python": stored["python"],
         "asv_environment": stored["env_name"] if stored["env_name"].startswith("virtualenv") else "",
+        "asv_versions": sorted({str(found.get("version")) for _, found in _asv_benchmarks(stored)}),
         "commit": stored["commit_hash"],
         "commit_date": date,
     }
     return _foreign(list(results.values()), date, environment)
 
 
-def _asv_times(stored: dict[str, Any]) -> Iterator[tuple[Case, float | None]]:
+def _asv_benchmarks(stored: dict[str, Any]) -> Iterator[tuple[str, dict[str, Any]]]:
+    """The timings of kernels: each one's operation, and its columns by name."""
     for name, columns in stored["results"].items():
         suite, _, op = name.rpartition(".time_")
         if suite.startswith("kernels.") and op in ("pairwise", "search"):
-            found = dict(zip(stored["result_columns"], columns, strict=False))
-            combinations = list(product(*found["params"]))
-            for values, seconds in zip(combinations, found["result"] or [None] * len(combinations), strict=True):
-                yield tracked_case(op, *map(ast.literal_eval, values)), seconds
+            yield op, dict(zip(stored["result_columns"], columns, strict=False))
+
+
+def _asv_times(stored: dict[str, Any]) -> Iterator[tuple[Case, float | None]]:
+    for op, found in _asv_benchmarks(stored):
+        combinations = list(product(*found["params"]))
+        for values, seconds in zip(combinations, found["result"] or [None] * len(combinations), strict=True):
+            yield tracked_case(op, *map(ast.literal_eval, values)), seconds
 
 
 def _from_pytest_benchmark(stored: dict[str, Any]) -> Run | None:

@@ -19,9 +19,9 @@ def test_kernel(benchmark, case):
     call = case.prepare(inputs)
     call()  # compiles
     benchmark.group = str(case.problem)
-    benchmark.extra_info["case"] = asdict(case)
 
     result = benchmark(call)
 
     wait_until_idle(before)
     assert Truth.of(*inputs, case.metric).judge_result(result).status in ("ok", "inexact")
+    benchmark.extra_info["case"] = asdict(case)  # last, as a failed test's times are saved too

@@ -8,6 +8,7 @@ import pytest
 from support import ROOT, command, read_csv, simulated_run
 
 import knnbench
+from knnbench.analysis.history import by_machine
 from knnbench.measure.stored import read_all
 from knnbench.report.history import history_plots
 
@@ -119,6 +120,14 @@ def test_asv_results_are_read_and_machines_kept_apart(in_tmp):
     assert all(
         (in_tmp / "out" / name).exists() for name in ("history.png", "speedup_n_test.png", "machine_2/report.html")
     )
+
+
+def test_versions_of_an_asv_benchmark_are_kept_apart(in_tmp):
+    for day, version in enumerate("112"):
+        result = asv_result("a", str(day), day, 1.0)
+        result["results"]["kernels.TestRows.time_search"][2] = version
+        (in_tmp / f"{day}.json").write_text(json.dumps(result))
+    assert list(map(len, by_machine(read_all(in_tmp)))) == [2, 1]
 
 
 def test_pytest_benchmarks_json_is_read(in_tmp):
