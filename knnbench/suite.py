@@ -27,17 +27,29 @@ def run(
         refuse_name("option", name, [*known, "out", "resume"])
     chosen = Options(kernel, **options)
     if resume is None:
-        runner = Runner.new(chosen, None if out is None else Path(out).expanduser())
+        starting = Runner.new(chosen, None if out is None else Path(out).expanduser())
     elif out is not None or chosen != Options():
         raise ValueError("--resume takes no other options: the run keeps those that it began with")
     else:
-        runner = Runner.resumed(Path(resume).expanduser())
-    for split in runner.plan.splits.values() if chosen.data else ():
-        print(*map(text.paragraph, split.train.describe()), sep="\n", file=sys.stderr)
+        starting = Runner.resumed(Path(resume).expanduser())
+    with starting as runner:
+        for split in runner.plan.splits.values() if runner.plan and chosen.data else ():
+            print(*map(text.paragraph, split.train.describe()), sep="\n", file=sys.stderr)
+        try:
+            return _measure_and_report(runner)
+        except OSError as error:
+            error.add_note(runner.folder.how_to_finish)
+            raise
+
+
+def _measure_and_report(runner: Runner) -> Results:
     with suppress(KeyboardInterrupt), progress_bar() as progress:
         runner.measure(progress)
     results = Results(runner.run, runner.folder.path)
-    results.write(runner.folder.path)
+    with suppress(KeyboardInterrupt):
+        results.write(runner.folder.path)
+        if runner.run.complete:
+            runner.folder.finish()
     return results
 
 

@@ -32,7 +32,8 @@ def main() -> NoReturn:
     except typer.TyperException as error:
         _refuse(error.format_message())
     except OSError as error:
-        _refuse(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+        cause = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+        _refuse(". ".join([cause, *getattr(error, "__notes__", ())]))
     except (ValueError, MemoryError) as error:
         _refuse(str(error) or "out of memory")
     except (KeyboardInterrupt, typer.Abort):

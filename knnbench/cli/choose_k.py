@@ -26,12 +26,12 @@ def choose_k(
     from knnbench.data.layout import Reading
     from knnbench.data.load import load
     from knnbench.knn.choose_k import cross_validate, encode, make_folds, smallest_training_fold
-    from knnbench.measure.folder import new_folder, require_unused
+    from knnbench.measure.folder import new_folder, require_usable
     from knnbench.measure.plan import counts
     from knnbench.report import choice, sheets, text
 
     ks, metric = counts(k, "--k"), metric.lower()
-    require_unused(out)
+    require_usable(out)
     dataset = load(data, Reading(label, header))
     if dataset.labels is None:
         raise ValueError(f"{data} has no labels: name a column of classes with --label, or save an array y in an .npz")
@@ -50,9 +50,10 @@ def choose_k(
     title += ", standardized" * standardize
     print(choice.table(scores, title))
     print(f"\nBest k: {scores.best_k} (accuracy {scores.means[scores.best_k]:.2%})")
-    folder = new_folder(out, "choose_k_")
-    sheets.write_csv(folder / "choose_k.csv", choice.records(scores))
-    choice.accuracy_plot(scores, title).save(folder)
-    if dataset.rows.shape[1] == 2:
-        choice.regions_plot(dataset, names, classes, scores, metric, standardize).save(folder)
+    with new_folder(out, "choose_k_") as folder:
+        choice.accuracy_plot(scores, title).save(folder)
+        if dataset.rows.shape[1] == 2:
+            choice.regions_plot(dataset, names, classes, scores, metric, standardize).save(folder)
+        # Last, as it marks the folder as used.
+        sheets.write_csv(folder / "choose_k.csv", choice.records(scores))
     print(f"Table and plots: {folder}", file=sys.stderr)

@@ -20,13 +20,14 @@ def report(
     from knnbench.analysis.history import by_machine, commit_name, machine_name
     from knnbench.analysis.summary import Summary
     from knnbench.analysis.winners import leads
-    from knnbench.measure.folder import new_folder, require_unused
+    from knnbench.measure.folder import new_folder, require_usable
     from knnbench.measure.stored import read_all
     from knnbench.report import tables, text
     from knnbench.report.results import Results
 
     shape = None if predict is None else _shape(predict)
-    require_unused(out)
+    if writes := bool(out or not shape):
+        require_usable(out)
     runs = [run for path in paths for run in read_all(path)]
     latest = [
         Results(history[-1], Path(), baseline, runs if not place else ())
@@ -34,15 +35,15 @@ def report(
     ]
     if shape and not any(results.laws for results in latest):
         raise ValueError("nothing can be predicted: there is no sweep along m, n or d")
-    folder = new_folder(out, "report_") if out or not shape else None
     for place, results in enumerate(latest):
         if len(runs) > 1:
             run = results.summary.run
             print(text.paragraph(f"== The latest run on {machine_name(run)}: {commit_name(run)}"), end="\n\n")
         print(*(tables.prediction_tables(results.laws, shape) if shape else [results]), sep="\n\n", end="\n\n")
-        if folder:
-            own = new_folder(folder / f"machine_{place + 1}") if place else folder
-            results.write(own)
+        if writes:
+            with new_folder(out / f"machine_{place + 1}" if out and place else out, "report_") as own:
+                results.write(own)
+            out = out if place else own
             print(f"Report: {own / 'report.html'}", file=sys.stderr)
     if len(peers := [Summary(run) for run in runs if run.preset == "peers"]) > 1:
         print(

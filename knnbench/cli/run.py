@@ -1,4 +1,3 @@
-import shlex
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -33,11 +32,13 @@ def run(
     """Check, time and plot kernels over a sweep of shapes."""
     given = dict(locals())
     from knnbench import suite
+    from knnbench.measure.folder import RunFolder
 
     results = suite.run(**given)
     print(results)
-    print(f"\nReport: {results.path / 'report.html'}", file=sys.stderr)
-    if not results.summary.run.complete:
-        print(f"Interrupted. To finish: knnbench run --resume {shlex.quote(str(results.path))}", file=sys.stderr)
+    if (page := results.path / "report.html").exists():
+        print(f"\nReport: {page}", file=sys.stderr)
+    if (folder := RunFolder(results.path)).unfinished:
+        print("Interrupted.", folder.how_to_finish, file=sys.stderr)
         return 130
     return 0 if results.ok else 1

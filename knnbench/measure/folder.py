@@ -1,92 +1,112 @@
-"""A run's own folder: claimed once, saved into as the run goes, and never written over."""
+"""A folder of results: claimed once, saved into as the run goes, and never written over."""
 
 import json
-import os
+import shlex
+import tempfile
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from itertools import count
 from pathlib import Path
 from typing import Any
 
-import psutil
+from filelock import FileLock, Timeout
 
-from knnbench.measure.run import Run, read_json, write_atomically
+from knnbench.measure.run import Run, write_atomically
 
-# What is needed to resume. It holds the user's paths, so it is removed when the run is complete.
+_DEFAULT_PARENT = Path("results")
+# What is needed to resume. It holds the user's paths, so it is removed once the report is written.
 _UNFINISHED = "unfinished.json"
-_OURS = ("run.json", "results.csv", "report.html", "choose_k.csv", _UNFINISHED)
+_RESULTS = ("run.json", "results.csv", "report.html", "choose_k.csv")
 
 
-def require_unused(out: Path | None) -> None:
-    if out and out.is_file():
-        raise ValueError(f"--out {out} is a file, not a folder")
-    if out and any((out / name).exists() for name in _OURS):
-        raise ValueError(f"{out} already holds a run; choose another --out")
+def require_usable(out: Path | None) -> None:
+    """That results can go to `out`, or under results/. It leaves nothing behind."""
+    folder = out or _DEFAULT_PARENT
+    nearest = next(path for path in (folder, *folder.parents) if path.exists())
+    if not nearest.is_dir():
+        raise ValueError(f"cannot write to {folder}: {nearest} is a file, not a folder")
+    if out and any((out / name).exists() for name in _RESULTS):
+        advice = ", or finish that one with --resume" * RunFolder(out).unfinished
+        raise ValueError(f"{out} already holds a run; choose another --out{advice}")
+    try:
+        with tempfile.TemporaryFile(buffering=0, dir=nearest) as probe:
+            probe.write(b"A full disk still takes an empty file.")
+    except OSError as error:
+        raise ValueError(f"cannot write to {folder}: {error.strerror}") from None
 
 
-def new_folder(out: Path | None, prefix: str = "") -> Path:
-    """`out` if it holds no results, or else a new folder under results/ that is named for the time."""
-    if out is not None:
-        require_unused(out)
-        out.mkdir(parents=True, exist_ok=True)
-        return out
+@contextmanager
+def new_folder(out: Path | None, prefix: str = "") -> Iterator[Path]:
+    """`out` if it holds no results, or else a new folder under results/; for this process alone."""
+    folder = out or _named_for_the_time(prefix)
+    folder.mkdir(parents=True, exist_ok=True)
+    with locked(folder):
+        require_usable(folder)
+        yield folder
+
+
+def _named_for_the_time(prefix: str) -> Path:
+    _DEFAULT_PARENT.mkdir(exist_ok=True)
     stamp = prefix + datetime.now().strftime("%Y-%m-%d_%H%M%S")
     for attempt in count(1):
-        folder = Path("results", stamp if attempt == 1 else f"{stamp}_{attempt}")
-        if not folder.exists():
-            try:
-                folder.mkdir(parents=True)
-            except FileExistsError:
-                continue
+        folder = _DEFAULT_PARENT / (stamp if attempt == 1 else f"{stamp}_{attempt}")
+        with suppress(FileExistsError):
+            folder.mkdir()
             break
     return folder
 
 
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """The system drops the lock when its process ends, however it ends."""
+    file = folder / ".knnbench.lock"
+    lock = FileLock(file, blocking=False)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise ValueError(f"another knnbench is still writing to {folder}") from None
+    try:
+        yield
+    finally:
+        # While the run can be resumed, all who try must meet at the same file.
+        contested = RunFolder(folder).unfinished
+        lock.release()
+        if not contested:
+            with suppress(OSError):
+                file.unlink()
+
+
 class RunFolder:
     def __init__(self, path: Path) -> None:
-        self.path = path
+        self.path, self.run_file, self.notes_file = path, path / "run.json", path / _UNFINISHED
         self._next_save = 0.0
 
-    @classmethod
-    def claim(cls, out: Path | None, notes: dict[str, Any]) -> "RunFolder":
-        path = new_folder(out)
-        try:
-            with (path / _UNFINISHED).open("x", encoding="utf-8") as file:
-                json.dump(notes | _this_process(), file)
-        except FileExistsError:
-            raise ValueError(f"{path} already holds a run; choose another --out") from None
-        return cls(path)
+    @property
+    def unfinished(self) -> bool:
+        return self.notes_file.exists()
 
-    def notes(self) -> dict[str, Any]:
-        if not (self.path / _UNFINISHED).exists():
-            raise ValueError(f"{self.path} holds no unfinished run")
-        notes = read_json(self.path / _UNFINISHED)
-        if notes["pid"] != os.getpid() and _is_running(notes):
-            raise ValueError(f"the run in {self.path} is still going")
-        return notes
+    @property
+    def how_to_finish(self) -> str:
+        return f"To finish: knnbench run --resume {shlex.quote(str(self.path))}"
 
-    def take_over(self) -> None:
-        write_atomically(self.path / _UNFINISHED, json.dumps(self.notes() | _this_process()))
+    def begin(self, notes: dict[str, Any]) -> None:
+        write_atomically(self.notes_file, json.dumps(notes))
 
     def save(self, run: Run) -> None:
         started = time.monotonic()
-        run.save(self.path / "run.json")
-        if run.complete:
-            (self.path / _UNFINISHED).unlink(missing_ok=True)
+        run.save(self.run_file)
         self._next_save = time.monotonic() + max(0.5, 30 * (time.monotonic() - started))
 
     def save_if_due(self, run: Run) -> None:
         if time.monotonic() >= self._next_save:
             self.save(run)
 
+    def finish(self) -> None:
+        self.notes_file.unlink(missing_ok=True)
 
-def _this_process() -> dict[str, Any]:
-    return {"pid": os.getpid(), "born": psutil.Process().create_time()}
-
-
-def _is_running(notes: dict[str, Any]) -> bool:
-    try:
-        process = psutil.Process(notes["pid"])
-        return bool(process.create_time() == notes["born"] and process.status() != psutil.STATUS_ZOMBIE)
-    except psutil.Error:
-        return False
+    def discard(self) -> None:
+        """Leave the folder free for another run."""
+        for name in (*_RESULTS, _UNFINISHED):
+            (self.path / name).unlink(missing_ok=True)

@@ -2,7 +2,8 @@
 
 import hashlib
 import inspect
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from importlib.util import find_spec
 from pathlib import Path
@@ -11,10 +12,10 @@ from typing import Any
 from knnbench.kernels.table import Kernel
 from knnbench.measure import environment
 from knnbench.measure.extras import measure_extras, reserved_seconds
-from knnbench.measure.folder import RunFolder
+from knnbench.measure.folder import RunFolder, locked, new_folder, require_usable
 from knnbench.measure.plan import Options, Plan, listed, make_plan
 from knnbench.measure.process import CaseError, Worker
-from knnbench.measure.run import Result, Run
+from knnbench.measure.run import Result, Run, read_json
 from knnbench.measure.stored import read_run
 from knnbench.measure.sweep import Progress, Sweep
 
@@ -22,47 +23,46 @@ _MACHINE = ("cpu", "cores", "system", "python", "libraries", "variables")
 
 
 class Runner:
-    def __init__(self, plan: Plan, run: Run, folder: RunFolder) -> None:
+    """A run, and the folder that it has to itself. One that lacks only its report has no plan."""
+
+    def __init__(self, plan: Plan | None, run: Run, folder: RunFolder) -> None:
         self.plan, self.run, self.folder = plan, run, folder
 
     @classmethod
-    def new(cls, options: Options, out: Path | None) -> "Runner":
+    @contextmanager
+    def new(cls, options: Options, out: Path | None) -> Iterator["Runner"]:
+        require_usable(out)
         plan = make_plan(options)
         require_importable(plan.kernels)
-        kernels = {name: kernel.describe() | {"source": _source(kernel)} for name, kernel in plan.kernels.items()}
-        started = datetime.now(UTC).isoformat(timespec="seconds")
-        results = list(map(Result, plan.cases))
-        run = Run(results, environment.describe(), started, kernels, options.preset, plan.baseline)
         notes = {
             "options": _as_text(options),
             "cwd": str(Path.cwd()),
             "code": _code_digest(plan),
             "data": _data_digest(plan),
         }
-        return cls(plan, run, RunFolder.claim(out, notes))
+        run = _blank_run(plan, options.preset)
+        with new_folder(out) as path:
+            folder = RunFolder(path)
+            folder.begin(notes)
+            yield cls(plan, run, folder)
 
     @classmethod
-    def resumed(cls, path: Path) -> "Runner":
+    @contextmanager
+    def resumed(cls, path: Path) -> Iterator["Runner"]:
         folder = RunFolder(path)
-        notes, run = folder.notes(), read_run(path)
-        if notes["options"] is None:
-            raise ValueError("this run timed a function from a Python session, which cannot be found again")
-        try:
-            plan = make_plan(Options(**notes["options"]))
-            require_importable(plan.kernels)
-        except ValueError as error:
-            raise ValueError(f"cannot resume: {error} (the run was started in {notes['cwd']})") from None
-        now = environment.describe()
-        changed = [name for name in _MACHINE if now[name] != run.environment[name]]
-        changed += ["code"] * (notes["code"] != _code_digest(plan)) + ["data"] * (notes["data"] != _data_digest(plan))
-        changed += ["threads"] * (not changed and plan.cases != [result.case for result in run.results])
-        if changed:
-            raise ValueError(f"cannot resume: the {' and '.join(changed)} changed since the run began")
-        folder.take_over()
-        return cls(plan, run, folder)
+        if not folder.unfinished:
+            raise ValueError(f"{path} holds no unfinished run")
+        with locked(path):
+            run = read_run(path) if folder.run_file.exists() else None
+            if run and run.complete:
+                yield cls(None, run, folder)
+            else:
+                yield cls(*_restored(read_json(folder.notes_file), run), folder)
 
     def measure(self, progress: Progress) -> None:
         """Saves as it goes, and whatever is done when it is interrupted."""
+        if self.plan is None:
+            return
 
         def step(stage: str, share: float) -> None:
             self.folder.save_if_due(self.run)
@@ -75,6 +75,36 @@ class Runner:
             self.run.complete = True
         finally:
             self.folder.save(self.run)
+
+
+def _blank_run(plan: Plan, preset: str | None) -> Run:
+    kernels = {name: kernel.describe() | {"source": _source(kernel)} for name, kernel in plan.kernels.items()}
+    started = datetime.now(UTC).isoformat(timespec="seconds")
+    return Run(list(map(Result, plan.cases)), environment.describe(), started, kernels, preset, plan.baseline)
+
+
+def _restored(notes: dict[str, Any], saved: Run | None) -> tuple[Plan, Run]:
+    """`saved` is None if the run ended before its first save."""
+    if notes["options"] is None:
+        raise ValueError("this run timed a function from a Python session, which cannot be found again")
+    options = Options(**notes["options"])
+    try:
+        plan = make_plan(options)
+        require_importable(plan.kernels)
+    except ValueError as error:
+        raise ValueError(f"cannot resume: {error} (the run was started in {notes['cwd']})") from None
+    now = _blank_run(plan, options.preset)
+    run = saved or now
+    changed = [name for name in _MACHINE if now.environment[name] != run.environment.get(name)]
+    changed += ["code"] * (notes["code"] != _code_digest(plan)) + ["data"] * (notes["data"] != _data_digest(plan))
+    if not changed and (
+        plan.cases != [result.case for result in run.results] or list(plan.kernels) != list(run.kernels)
+    ):
+        changed = ["cases or threads"]
+    if changed:
+        raise ValueError(f"cannot resume: the {' and '.join(changed)} changed since the run began")
+    run.environment.setdefault("blas", [])
+    return plan, run
 
 
 def require_importable(kernels: dict[str, Kernel]) -> None:
