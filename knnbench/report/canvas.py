@@ -17,6 +17,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FixedLocator, FuncFormatter, NullLocator
 
 from knnbench.kernels.table import VARIANTS
+from knnbench.measure.run import write_atomically
 from knnbench.report import text
 
 # Okabe and Ito's colours, then Paul Tol's muted and vibrant ones: all are made for colour-blind readers.
@@ -65,8 +66,8 @@ class Plot:
         return self.figure.render("svg")
 
     def save(self, folder: Path) -> None:
-        (folder / f"{self.name}.png").write_bytes(self.figure.render("png"))
-        (folder / f"{self.name}.svg").write_bytes(self.svg)
+        write_atomically(folder / f"{self.name}.png", self.figure.render("png"))
+        write_atomically(folder / f"{self.name}.svg", self.svg)
 
 
 def looks(kernels: Iterable[str]) -> dict[str, dict[str, Any]]:
