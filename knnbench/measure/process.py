@@ -35,6 +35,9 @@ _BOOT = (
     "import json, sys; sys.path[:] = json.loads(sys.argv[1]); "
     "from knnbench.measure.worker import serve; serve(int(sys.argv[2]))"
 )
+# Kills a worker's process group once our end of a pipe closes, as it does however this process ends. The
+# worker cannot do that itself while a kernel holds the GIL.
+_GUARD = ["/bin/sh", "-c", 'read -r _; kill -s KILL -- "-$0"']
 
 
 class CaseError(Exception):
@@ -55,6 +58,7 @@ class Worker:
         pinned = dict.fromkeys(_THREAD_VARIABLES, str(threads)) if threads else {}
         self._environment = _SPIN | dict(os.environ) | pinned | dict(environment)
         self._process: subprocess.Popen[bytes] | None = None
+        self._guard: subprocess.Popen[bytes] | None = None
         self.import_seconds, self.source_code = 0.0, ""
         self.warmed: set[tuple[str, str, str]] = set()  # the (op, metric, dtype) that this process has run
 
@@ -66,7 +70,7 @@ class Worker:
     def start(self) -> None:
         if self._process:
             return
-        self._process = subprocess.Popen(
+        self._process = process = subprocess.Popen(
             [sys.executable, "-P", "-c", _BOOT, json.dumps(list(map(str, sys.path))), str(os.getpid())],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
@@ -74,6 +78,10 @@ class Worker:
             env=self._environment,
             start_new_session=True,  # Ctrl-C is the parent's to handle
         )
+        if os.path.exists(_GUARD[0]):
+            self._guard = subprocess.Popen(
+                [*_GUARD, str(process.pid)], stdin=subprocess.PIPE, stderr=subprocess.DEVNULL, start_new_session=True
+            )
         try:
             self._load()
         except CaseError:
@@ -130,8 +138,9 @@ class Worker:
         self.ask("end")
 
     def close(self) -> None:
-        process, self._process, self.warmed = self._process, None, set()
-        if process:
+        processes = self._process, self._guard
+        self._process, self._guard, self.warmed = None, None, set()
+        for process in filter(None, processes):
             _kill(process)
             with suppress(OSError), process:  # closes the pipes and waits
                 pass
