@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+from knnbench.measure import schema
 from knnbench.measure.case import Case
 
 FORMAT = 1
@@ -49,13 +50,20 @@ class Run:
     products: list[dict[str, Any]] = field(default_factory=list)
 
     def save(self, path: Path) -> None:
+        write_atomically(path, json.dumps(self.to_json(), allow_nan=False))
+
+    def to_json(self) -> dict[str, Any]:
         results = [vars(result) | {"case": asdict(result.case)} for result in self.results]
-        write_atomically(path, json.dumps({"format": FORMAT, **vars(self), "results": results}, allow_nan=False))
+        return {"format": FORMAT, **vars(self), "results": results}
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Run":
+        schema.require(stored["format"], int, "format")
         if stored["format"] != FORMAT:
             raise ValueError(f"it has format {stored['format']}, and this knnbench reads format {FORMAT}; upgrade")
+        schema.require(stored, schema.RUN)
+        if not stored["results"]:
+            raise schema.DamageError("results is empty")
         fields = {name: value for name, value in stored.items() if name != "format"}
         results = [Result(**(result | {"case": Case(**result["case"])})) for result in fields.pop("results")]
         return cls(results, **fields)
@@ -64,7 +72,7 @@ class Run:
 def read_json(path: Path) -> Any:
     try:
         return json.loads(path.read_bytes())
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise ValueError(f"{path} is cut short, or is not JSON: {error}") from None
 
 

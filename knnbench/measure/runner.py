@@ -15,8 +15,8 @@ from knnbench.measure.extras import measure_extras, reserved_seconds
 from knnbench.measure.folder import RunFolder, locked, new_folder, require_usable
 from knnbench.measure.plan import Options, Plan, listed, make_plan
 from knnbench.measure.process import CaseError, Worker
-from knnbench.measure.run import Result, Run, read_json
-from knnbench.measure.stored import read_run
+from knnbench.measure.run import Result, Run
+from knnbench.measure.stored import read_notes, read_run
 from knnbench.measure.sweep import Progress, Sweep
 
 _MACHINE = ("cpu", "cores", "system", "python", "libraries", "variables")
@@ -57,7 +57,7 @@ class Runner:
             if run and run.complete:
                 yield cls(None, run, folder)
             else:
-                yield cls(*_restored(read_json(folder.notes_file), run), folder)
+                yield cls(*_restored(read_notes(folder.notes_file), run), folder)
 
     def measure(self, progress: Progress) -> None:
         """Saves as it goes, and whatever is done when it is interrupted."""

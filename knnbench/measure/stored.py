@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from knnbench.kernels.table import KERNELS
+from knnbench.measure import schema
 from knnbench.measure.case import Case
 from knnbench.measure.run import Result, Run, read_json
 from knnbench.measure.tracked import tracked_case
@@ -33,6 +34,16 @@ def read_all(path: Path) -> list[Run]:
     return runs
 
 
+def read_notes(file: Path) -> dict[str, Any]:
+    """What an unfinished run needs to resume."""
+    notes = read_json(file)
+    try:
+        schema.require(notes, schema.NOTES)
+    except schema.DamageError as error:
+        raise ValueError(f"{file} is damaged, or from a newer knnbench: {error}") from None
+    return notes
+
+
 def _read(path: Path) -> Run | None:
     stored = read_json(path)
     try:
@@ -43,7 +54,9 @@ def _read(path: Path) -> Run | None:
         if "result_columns" in stored:
             return _from_asv(stored)
         return _from_pytest_benchmark(stored) if "machine_info" in stored else None
-    except (KeyError, TypeError, AttributeError, SyntaxError) as error:
+    except schema.DamageError as error:
+        raise ValueError(f"{path} is damaged: {error}") from None
+    except (KeyError, TypeError, AttributeError, SyntaxError, OverflowError) as error:
         raise ValueError(f"{path} is damaged: {type(error).__name__}: {error}") from None
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None
@@ -53,7 +66,9 @@ def _foreign(results: list[Result], started: str, environment: dict[str, Any]) -
     """Each has its samples from one process, and so gets no interval."""
     names = {result.case.kernel for result in results}
     kernels = {name: kernel.describe() for name, kernel in KERNELS.items() if name in names}
-    return Run(results, environment, started, kernels, complete=True) if results else None
+    run = Run(results, environment, started, kernels, complete=True)
+    schema.require(run.to_json(), schema.RUN)
+    return run if results else None
 
 
 def _from_asv(stored: dict[str, Any]) -> Run | None:
