@@ -1,7 +1,16 @@
 """Refusing an allocation that cannot fit, before the system starts to swap or kill."""
 
+from contextlib import suppress
+from pathlib import Path
+
 # Asking the system takes longer than a small call does.
 ALWAYS_FITS = 1 << 26
+# Where a container sees its own limit: the folder, the limit's file, and memory.stat's names for what cannot
+# be dropped. For cgroup v2, then v1.
+_CGROUPS = [
+    (Path("/sys/fs/cgroup"), "memory.max", ("anon", "shmem")),
+    (Path("/sys/fs/cgroup/memory"), "memory.limit_in_bytes", ("total_rss", "total_shmem")),
+]
 
 
 class TooLargeError(ValueError, MemoryError):
@@ -9,9 +18,20 @@ class TooLargeError(ValueError, MemoryError):
 
 
 def free_bytes() -> int:
+    """The least that the machine, a container and `ulimit -v` leave to this process."""
     import psutil
 
-    return int(psutil.virtual_memory().available)
+    rooms = [psutil.virtual_memory().available]
+    for folder, limit_file, held in _CGROUPS:
+        with suppress(OSError, ValueError):  # no container, or a limit of "max"
+            limit = int((folder / limit_file).read_text())
+            stats = dict(line.split() for line in (folder / "memory.stat").read_text().splitlines())
+            rooms.append(limit - sum(int(stats.get(name, 0)) for name in held))
+    if hasattr(psutil, "RLIMIT_AS"):
+        process = psutil.Process()
+        if (limit := process.rlimit(psutil.RLIMIT_AS)[0]) != psutil.RLIM_INFINITY:
+            rooms.append(limit - process.memory_info().vms)
+    return max(0, min(rooms))
 
 
 def format_bytes(count: float) -> str:
