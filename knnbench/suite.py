@@ -45,6 +45,10 @@ def run(
 def _measure_and_report(runner: Runner) -> Results:
     with suppress(KeyboardInterrupt), progress_bar() as progress:
         runner.measure(progress)
+    if runner.run.complete and all(result.status == "skipped" for result in runner.run.results):
+        runner.folder.discard()
+        first = runner.run.results[0]
+        raise ValueError(f"nothing could be measured ({first.case}: {first.reason})")
     results = Results(runner.run, runner.folder.path)
     with suppress(KeyboardInterrupt):
         results.write(runner.folder.path)

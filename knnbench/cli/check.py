@@ -20,10 +20,12 @@ def check(
     given = dict(locals())
     from knnbench.measure import check
     from knnbench.measure.plan import Options
+    from knnbench.measure.runner import require_a_possible_case
     from knnbench.report.progress import progress_bar
     from knnbench.report.terminal import check_text
 
     plan = check.check_plan(Options(**given))
+    require_a_possible_case(plan)
     with progress_bar() as progress:
         results = check.check(plan, progress)
     broken = [result for result in results if check.breaks_a_promise(result, plan)]

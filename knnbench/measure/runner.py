@@ -18,6 +18,7 @@ from knnbench.measure.process import CaseError, Worker
 from knnbench.measure.run import Result, Run
 from knnbench.measure.stored import read_notes, read_run
 from knnbench.measure.sweep import Progress, Sweep
+from knnbench.measure.trial import Trials
 
 _MACHINE = ("cpu", "cores", "system", "python", "libraries", "variables")
 
@@ -33,6 +34,7 @@ class Runner:
     def new(cls, options: Options, out: Path | None) -> Iterator["Runner"]:
         require_usable(out)
         plan = make_plan(options)
+        require_a_possible_case(plan)
         require_importable(plan.kernels)
         notes = {
             "options": _as_text(options),
@@ -105,6 +107,17 @@ def _restored(notes: dict[str, Any], saved: Run | None) -> tuple[Plan, Run]:
         raise ValueError(f"cannot resume: the {' and '.join(changed)} changed since the run began")
     run.environment.setdefault("blas", [])
     return plan, run
+
+
+def require_a_possible_case(plan: Plan) -> None:
+    """Before any worker starts: some case fits in memory, and its kernel has that operation."""
+    trials, reasons = Trials(plan), []
+    for case in plan.cases:
+        try:
+            return trials.require_possible(case)
+        except CaseError as error:
+            reasons.append(f"{case}: {error.reason}")
+    raise ValueError(f"nothing can be measured ({reasons[0]})")
 
 
 def require_importable(kernels: dict[str, Kernel]) -> None:
