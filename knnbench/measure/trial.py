@@ -18,6 +18,7 @@ from knnbench.measure.process import STARTING_LIMIT, CaseError, Worker
 _NOTICEABLE = 0.002
 _SMALLEST_PROBE_PAIRS = 1000
 _MOST_HANGS_IN_A_ROW = 4
+_JUDGING_BYTES = 250  # for each training row: the oracle's distances, and the arrays that compare them
 
 
 class Trials:
@@ -55,7 +56,7 @@ class Trials:
         rows = m if case.k is None else min(m, max(1, chunk_values(n, d) // n))
         values = kernel.scratch(rows, n, d) + (m * n if case.k is None else 3 * m * case.k)
         # The inputs stand here, and twice in the worker, which checks that they do not change.
-        needed = values * np.dtype(case.dtype).itemsize + 4 * case.input_bytes
+        needed = values * np.dtype(case.dtype).itemsize + 4 * case.input_bytes + _JUDGING_BYTES * n
         if needed > ALWAYS_FITS and needed > (free := 0.8 * free_bytes()):
             raise CaseError("skipped", f"needs about {format_bytes(needed)} of memory; {format_bytes(free)} is spare")
 
