@@ -135,8 +135,10 @@ class _Pairs:
         case = outcome.case
         try:
             self.trials.require_possible(case)
-            if not outcome.log_ratios and not self._both_right(outcome, workers):
-                return
+            if not outcome.log_ratios:
+                self.trials.require_within(workers[0], case, self.plan.budget)
+                if not self._both_right(outcome, workers):
+                    return
             with workers[0].holding(case, self.trials.inputs(case)), workers[1].holding(case, self.trials.inputs(case)):
                 self._time(outcome, workers)
         except CaseError as error:

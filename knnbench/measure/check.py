@@ -17,6 +17,7 @@ from knnbench.measure.trial import Trials
 # None is a whole number of tiles, vectors or blocks.
 _GAUSSIAN_SHAPES = ((1, 1, 1), (2, 67, 5), (13, 35, 131))
 HARD_SHAPE = (29, 203, 19)
+_LONGEST_CALL = 300.0
 
 
 def check_plan(options: Options) -> Plan:
@@ -43,6 +44,7 @@ def check(plan: Plan, progress: Progress) -> list[Result]:
             worker = workers[case.kernel, case.threads]
             try:
                 trials.require_possible(case)
+                trials.require_within(worker, case, _LONGEST_CALL)
                 with worker.holding(case, trials.inputs(case)):
                     result.status, result.reason, result.max_error, result.recall = trials.check(
                         worker, case, case.slowest_plausible_seconds

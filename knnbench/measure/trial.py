@@ -60,6 +60,11 @@ class Trials:
         if needed > ALWAYS_FITS and needed > (free := 0.8 * free_bytes()):
             raise CaseError("skipped", f"needs about {format_bytes(needed)} of memory; {format_bytes(free)} is spare")
 
+    def require_within(self, worker: Worker, case: Case, limit: float) -> None:
+        """That one call takes no more than `limit` seconds. Only a case that might is probed."""
+        if case.slowest_plausible_seconds > limit and (seconds := self.predict(worker, case)) > limit:
+            raise CaseError("skipped", f"predicted to take {seconds:.2g} s a call, and the limit is {limit:g} s")
+
     def ask(self, worker: Worker, case: Case, expected: float, request: str, *arguments: object) -> Any:
         """A request that runs the kernel, and should take about `expected` seconds."""
         # Only the user's function is suspect. Ours may stop to compile a path for this shape.
