@@ -2,6 +2,7 @@
 
 import signal
 import sys
+from contextlib import suppress
 from typing import NoReturn
 
 import typer
@@ -28,7 +29,9 @@ def main() -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="replace")  # type: ignore[union-attr]
     try:
-        sys.exit(app(sys.argv[1:] or ["--help"], "knnbench", standalone_mode=False))
+        status = app(sys.argv[1:] or ["--help"], "knnbench", standalone_mode=False)
+        sys.stdout.flush()  # which a full disk fails too
+        sys.exit(status)
     except typer.TyperException as error:
         _refuse(error.format_message())
     except OSError as error:
@@ -41,5 +44,7 @@ def main() -> NoReturn:
 
 
 def _refuse(message: str) -> NoReturn:
+    with suppress(OSError):
+        sys.stdout.close()  # or it would fail again at exit
     print("knnbench:", *message.split(), file=sys.stderr)
     sys.exit(2)
