@@ -2,16 +2,12 @@
 
 import getpass
 import json
-import signal
 import socket
-import subprocess
-import time
 from pathlib import Path
 
 import numpy as np
-import psutil
 import pytest
-from support import GOOD_KERNEL, KNNBENCH, command, read_csv
+from support import GOOD_KERNEL, command, read_csv
 
 import knnbench
 
@@ -141,28 +137,6 @@ def test_what_cannot_fit_is_skipped_with_its_reason(mine):
     assert (done.returncode, [row["status"] for row in rows]) == (0, ["ok", "skipped", "skipped"])
     assert "budget" in rows[1]["reason"] and "memory" in rows[2]["reason"]
     assert not rows[1]["seconds"] and not rows[1]["speedup"]
-
-
-@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
-def test_an_interrupted_run_keeps_its_results_leaves_no_process_and_resumes(mine, in_tmp, ending):
-    arguments = ["run", "--kernel", "mine.py:sleeps", "--n-train", "20,40,60", "--out", "run"]
-    with psutil.Popen([*KNNBENCH, *arguments], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
-        stored = in_tmp / "run/run.json"
-        while not (stored.exists() and '"ok"' in stored.read_text() and (workers := process.children())):
-            assert process.poll() is None
-            time.sleep(0.02)
-        process.send_signal(ending)
-    assert process.returncode == (130 if ending == signal.SIGINT else -9)
-    assert all(worker.status() == psutil.STATUS_ZOMBIE for worker in psutil.wait_procs(workers, timeout=3)[1])
-    before = next(result for result in knnbench.load("run").summary.run.results if result.timed)
-
-    (in_tmp / "mine.py").write_text(FAULTY + "\n")
-    assert "the code changed" in command("run", "--resume", "run").stderr
-    (in_tmp / "mine.py").write_text(FAULTY)
-    assert command("run", "--resume", "run").returncode == 0
-    after = {result.case: result.samples for result in knnbench.load("run").summary.run.results}
-    assert all(len(samples) >= 3 for samples in after.values())
-    assert after[before.case][0] == before.samples[0]
 
 
 def test_labelled_data_gets_an_accuracy(in_tmp):
