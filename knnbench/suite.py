@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from knnbench.kernels.contract import refuse_name
-from knnbench.measure.plan import Options
+from knnbench.measure.options import Options
 from knnbench.measure.runner import Runner
 from knnbench.measure.stored import read_run
 from knnbench.report import text

@@ -19,8 +19,8 @@ def check(
     """Hold kernels to the oracle on ordinary and hard inputs."""
     given = dict(locals())
     from knnbench.measure import check
-    from knnbench.measure.plan import Options
-    from knnbench.measure.runner import require_a_possible_case
+    from knnbench.measure.options import Options
+    from knnbench.measure.preflight import require_a_possible_case
     from knnbench.report.progress import progress_bar
     from knnbench.report.terminal import check_text
 

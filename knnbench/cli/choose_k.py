@@ -27,7 +27,7 @@ def choose_k(
     from knnbench.data.load import load
     from knnbench.knn.choose_k import cross_validate, encode, make_folds, smallest_training_fold
     from knnbench.measure.folder import new_folder, require_usable
-    from knnbench.measure.plan import counts
+    from knnbench.measure.options import counts
     from knnbench.report import choice, sheets, text
 
     ks, metric = counts(k, "--k"), metric.lower()

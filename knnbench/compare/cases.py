@@ -5,7 +5,8 @@ from dataclasses import replace
 from knnbench.data.synthetic import HARD
 from knnbench.measure.case import Case
 from knnbench.measure.check import HARD_SHAPE
-from knnbench.measure.plan import Options, Plan, make_plan
+from knnbench.measure.options import Options
+from knnbench.measure.plan import Plan, make_plan
 from knnbench.measure.presets import LADDER, Preset, Shape
 
 BUDGET = 120.0

@@ -5,6 +5,7 @@ from pathlib import Path
 
 # Asking the system takes longer than a small call does.
 ALWAYS_FITS = 1 << 26
+_UNITS = [(1e12, "TB"), (1e9, "GB"), (1e6, "MB"), (1e3, "kB")]
 # Where a container sees its own limit: the folder, the limit's file, and memory.stat's names for what cannot
 # be dropped. For cgroup v2, then v1.
 _CGROUPS = [
@@ -35,7 +36,9 @@ def free_bytes() -> int:
 
 
 def format_bytes(count: float) -> str:
-    return f"{count / 1e9:,.1f} GB" if count >= 1e9 else f"{count / 1e6:,.0f} MB"
+    rounded = float(f"{count:.3g}")
+    size, unit = next((pair for pair in _UNITS if rounded >= pair[0]), _UNITS[-1])
+    return f"{rounded / size:,.12g} {unit}"
 
 
 def require_memory(count: int, what: str, advice: str) -> None:

@@ -7,10 +7,11 @@ from knnbench.data.synthetic import HARD, RECIPES
 from knnbench.kernels.contract import DTYPES, METRICS, OPS
 from knnbench.kernels.table import KERNELS
 from knnbench.measure.case import Case
-from knnbench.measure.plan import Options, Plan, choose_kernels, default_metrics, listed, make_plan, names, seconds
+from knnbench.measure.options import Options, listed, names, seconds
+from knnbench.measure.plan import Plan, choose_kernels, default_metrics, make_plan
+from knnbench.measure.preflight import require_importable
 from knnbench.measure.process import CaseError
 from knnbench.measure.run import Result
-from knnbench.measure.runner import require_importable
 from knnbench.measure.sweep import Progress, fresh_workers
 from knnbench.measure.trial import Trials
 

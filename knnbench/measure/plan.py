@@ -1,47 +1,23 @@
 """From the user's options to the cases of a run, and the inputs for each."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from itertools import product
-from pathlib import Path
 from typing import Any
 
 from knnbench.data.layout import Reading
 from knnbench.data.load import load
 from knnbench.data.split import Split, split
 from knnbench.data.synthetic import RECIPES, Inputs, generate
-from knnbench.kernels.contract import DTYPES, METRICS, OPS, refuse_name
+from knnbench.kernels.contract import DTYPES, METRICS, OPS
 from knnbench.kernels.table import VARIANTS, Kernel, find
 from knnbench.kernels.threads import thread_count, usable_cores
 from knnbench.measure.case import Case
+from knnbench.measure.options import Options, counts, listed, names, seconds
 from knnbench.measure.presets import DEFAULT_K, EXTRAS, PRESETS, Preset, Shape
 
 MOST_CASES = 20_000
 _AXES = ("n_test", "n_train", "dims")
-
-
-@dataclass(frozen=True)
-class Options:
-    """The options of `knnbench run`. Each that is plural takes a value, a list, or text with commas."""
-
-    kernel: Any = None
-    op: Any = None
-    metric: Any = None
-    dtype: Any = None
-    n_test: Any = None
-    n_train: Any = None
-    dims: Any = None
-    k: Any = None
-    threads: Any = None
-    preset: str | None = None
-    data: Any = None
-    queries: Any = None
-    label: str | int | None = None
-    header: bool | None = None
-    baseline: Any = None
-    budget: float | None = None
-    timeout: float = 10.0
-    measure: Any = None
 
 
 @dataclass(frozen=True)
@@ -61,46 +37,6 @@ class Plan:
 
     def labels(self, case: Case) -> Inputs | None:
         return self.splits[case.data].labels(case.n_test, case.n_train) if case.data in self.splits else None
-
-
-def listed(value: Any) -> list[Any]:
-    if value is None:
-        return []
-    if not isinstance(value, str):
-        return [item for part in value for item in listed(part)] if isinstance(value, Iterable) else [value]
-    items = [value] if _is_path(value) else [item.strip() for item in value.split(",") if item.strip()]
-    if not items:
-        raise ValueError(f"an option got {value!r}, where it needs a value")
-    return items
-
-
-def _is_path(text: str) -> bool:
-    """A file's name may hold a comma."""
-    return "," in text and len(text) < 255 and any(Path(name).is_file() for name in (text, text.rpartition(":")[0]))
-
-
-def names(value: Any, option: str, choices: Collection[str]) -> list[str]:
-    chosen = [getattr(name, "__name__", str(name)).lower() for name in listed(value)]
-    for name in chosen:
-        if name not in choices:
-            refuse_name(option, name, choices)
-    return list(dict.fromkeys(chosen))
-
-
-def counts(value: Any, option: str) -> list[int]:
-    found = []
-    for item in listed(value):
-        text = str(item).replace("_", "")
-        if not text.isdecimal() or text.startswith("0") or int(text) >= 2**63:
-            raise ValueError(f"{option} takes whole numbers from 1 up, with commas between them; got {item!r}")
-        found.append(int(text))
-    return found
-
-
-def seconds(value: float, option: str) -> float:
-    if not 0 < value < 1e6:
-        raise ValueError(f"{option} takes seconds, above 0 and below a million; got {value}")
-    return value
 
 
 def choose_kernels(wanted: list[Any], default: Iterable[str]) -> dict[str, Kernel]:

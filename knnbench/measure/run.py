@@ -6,8 +6,10 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from knnbench.measure import schema
+import msgspec
+
 from knnbench.measure.case import Case
+from knnbench.measure.schema import StoredRun
 
 FORMAT = 1
 NOT_REACHED = "not reached: the run was interrupted"
@@ -58,12 +60,9 @@ class Run:
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Run":
-        schema.require(stored["format"], int, "format")
-        if stored["format"] != FORMAT:
+        if isinstance(stored["format"], int) and stored["format"] != FORMAT:
             raise ValueError(f"it has format {stored['format']}, and this knnbench reads format {FORMAT}; upgrade")
-        schema.require(stored, schema.RUN)
-        if not stored["results"]:
-            raise schema.DamageError("results is empty")
+        msgspec.convert(stored, StoredRun)
         fields = {name: value for name, value in stored.items() if name != "format"}
         results = [Result(**(result | {"case": Case(**result["case"])})) for result in fields.pop("results")]
         return cls(results, **fields)

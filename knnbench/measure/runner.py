@@ -13,12 +13,12 @@ from knnbench.kernels.table import Kernel
 from knnbench.measure import environment
 from knnbench.measure.extras import measure_extras, reserved_seconds
 from knnbench.measure.folder import RunFolder, locked, new_folder, require_usable
-from knnbench.measure.plan import Options, Plan, listed, make_plan
-from knnbench.measure.process import CaseError, Worker
+from knnbench.measure.options import Options, listed
+from knnbench.measure.plan import Plan, make_plan
+from knnbench.measure.preflight import require_a_possible_case, require_importable
 from knnbench.measure.run import Result, Run
 from knnbench.measure.stored import read_notes, read_run
 from knnbench.measure.sweep import Progress, Sweep
-from knnbench.measure.trial import Trials
 
 _MACHINE = ("cpu", "cores", "system", "python", "libraries", "variables")
 
@@ -107,28 +107,6 @@ def _restored(notes: dict[str, Any], saved: Run | None) -> tuple[Plan, Run]:
         raise ValueError(f"cannot resume: the {' and '.join(changed)} changed since the run began")
     run.environment.setdefault("blas", [])
     return plan, run
-
-
-def require_a_possible_case(plan: Plan) -> None:
-    """Before any worker starts: some case fits in memory, and its kernel has that operation."""
-    trials, reasons = Trials(plan), []
-    for case in plan.cases:
-        try:
-            return trials.require_possible(case)
-        except CaseError as error:
-            reasons.append(f"{case}: {error.reason}")
-    raise ValueError(f"nothing can be measured ({reasons[0]})")
-
-
-def require_importable(kernels: dict[str, Kernel]) -> None:
-    """A mistyped function is bad input, not a failed case. Its code still runs only in a worker."""
-    for kernel in kernels.values():
-        if kernel.role == "user":
-            try:
-                with Worker(kernel, None) as worker:
-                    worker.start()
-            except CaseError as error:
-                raise ValueError(f"kernel {kernel.name}: {error.reason}") from None
 
 
 def _source(kernel: Kernel) -> str:

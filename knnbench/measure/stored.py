@@ -7,10 +7,12 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from knnbench.kernels.table import KERNELS
-from knnbench.measure import schema
 from knnbench.measure.case import Case
 from knnbench.measure.run import Result, Run, read_json
+from knnbench.measure.schema import Notes, StoredRun
 from knnbench.measure.tracked import tracked_case
 
 
@@ -38,8 +40,8 @@ def read_notes(file: Path) -> dict[str, Any]:
     """What an unfinished run needs to resume."""
     notes = read_json(file)
     try:
-        schema.require(notes, schema.NOTES)
-    except schema.DamageError as error:
+        msgspec.convert(notes, Notes)
+    except msgspec.ValidationError as error:
         raise ValueError(f"{file} is damaged, or from a newer knnbench: {error}") from None
     return notes
 
@@ -54,7 +56,7 @@ def _read(path: Path) -> Run | None:
         if "result_columns" in stored:
             return _from_asv(stored)
         return _from_pytest_benchmark(stored) if "machine_info" in stored else None
-    except schema.DamageError as error:
+    except msgspec.ValidationError as error:
         raise ValueError(f"{path} is damaged: {error}") from None
     except (KeyError, TypeError, AttributeError, SyntaxError, OverflowError) as error:
         raise ValueError(f"{path} is damaged: {type(error).__name__}: {error}") from None
@@ -66,9 +68,11 @@ def _foreign(results: list[Result], started: str, environment: dict[str, Any]) -
     """Each has its samples from one process, and so gets no interval."""
     names = {result.case.kernel for result in results}
     kernels = {name: kernel.describe() for name, kernel in KERNELS.items() if name in names}
+    if not results:
+        return None
     run = Run(results, environment, started, kernels, complete=True)
-    schema.require(run.to_json(), schema.RUN)
-    return run if results else None
+    msgspec.convert(run.to_json(), StoredRun)
+    return run
 
 
 def _from_asv(stored: dict[str, Any]) -> Run | None:

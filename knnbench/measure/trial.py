@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from knnbench.analysis.cost import WORK_ONLY, CostModel
 from knnbench.data.synthetic import Inputs
 from knnbench.kernels.memory import ALWAYS_FITS, format_bytes, free_bytes
 from knnbench.kernels.top_k import chunk_values
 from knnbench.knn import voting
 from knnbench.measure.case import Case
+from knnbench.measure.cost import WORK_ONLY, CostModel
 from knnbench.measure.judge import Judgement, Truth
 from knnbench.measure.plan import Plan
 from knnbench.measure.process import STARTING_LIMIT, CaseError, Worker

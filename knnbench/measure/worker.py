@@ -1,142 +1,20 @@
-"""The inside of a worker process: one kernel, and requests to run it.
+"""The inside of a worker process: reading requests, answering them, and ending with the parent.
 
-Requests and replies are pickles of plain values and arrays. A worker may swap this package for another
-revision of it, so all that it needs is imported up front, and none of our classes crosses the pipe.
+Requests and replies are pickles of plain values and arrays. None of our classes crosses the pipe, as the worker
+may hold another revision of this package.
 """
 
 import faulthandler
-import inspect
 import os
 import pickle
 import threading
 import time
-import tracemalloc
-from collections.abc import Callable
-from types import ModuleType
-from typing import Any
 
-import numpy as np
 import psutil
-from threadpoolctl import threadpool_info
 
-from knnbench.data.synthetic import Inputs
-from knnbench.kernels.contract import Array
-from knnbench.kernels.table import Kernel, find
-from knnbench.kernels.user import BadResultError, MissingError
+from knnbench.kernels.user import BadResultError
 from knnbench.measure import stopwatch
-from knnbench.measure.case import Case, aligned, placed
-from knnbench.measure.judge import fault_in
-from knnbench.measure.revision import Checkout, has_kernel, import_afresh, import_kernel
-
-
-class Session:
-    library: ModuleType | None = None
-    checkout: Checkout | None = None
-    call: Callable[[], Any]
-    kernels: dict[str, Kernel]
-
-    def load(self, name: str, source: str | bytes) -> tuple[float, str]:
-        """Import the kernel. Returns the seconds that took, and its source code."""
-        start = time.perf_counter()
-        self.kernels = {name: find(pickle.loads(source) if isinstance(source, bytes) else source)}
-        code = self.kernels[name].code
-        seconds = time.perf_counter() - start
-        try:
-            return seconds, inspect.getsource(getattr(code, "function", code))
-        except (OSError, TypeError):
-            return seconds, ""
-
-    def load_revision(self, tree: str, copy: str, sources: dict[str, str]) -> list[str]:
-        """Import kernels from a copy of a revision. Returns the names of those that it lacks."""
-        self.kernels = {name: find(source) for name, source in sources.items()}
-        # Moving data to and from a card is part of measuring, so that code is ours and not the revision's.
-        _imported = [kernel.card for kernel in self.kernels.values() if kernel.on_card]
-        self.checkout = Checkout(tree, copy)
-        if any(kernel.role != "user" for kernel in self.kernels.values()):
-            self.library = import_afresh() if os.path.isdir(os.path.join(copy, "knnbench")) else None
-        lacks = [name for name, kernel in self.kernels.items() if not self._revision_has(kernel, self.checkout)]
-        self._require_own_revision()
-        return lacks
-
-    def _revision_has(self, kernel: Kernel, checkout: Checkout) -> bool:
-        if kernel.role != "user":
-            if found := bool(self.library and checkout.holds(self.library) and has_kernel(self.library, kernel.name)):
-                import_kernel(kernel.name)
-            return found
-        try:
-            return checkout.holds(kernel.code.module)
-        except MissingError:
-            return False
-
-    def _require_own_revision(self) -> None:
-        if self.checkout and (stray := self.checkout.stray_import()):
-            raise ImportError(f"{stray} is not in this revision, and came from the working tree")
-
-    def begin(self, case: dict[str, Any], inputs: Inputs) -> None:
-        self.case, self.originals = Case(**case), inputs
-        self.kernel = self.kernels[self.case.kernel]
-        self.inputs = placed((aligned(inputs[0]), aligned(inputs[1])), self.kernel)
-        self.call = self.case.prepare(self.inputs, self.kernel, self.library)
-        self.background = stopwatch.background_seconds()
-
-    def end(self) -> None:
-        del self.call, self.inputs, self.originals
-        if self.kernel.on_card:
-            self.kernel.card.release_memory()  # the next worker needs it
-        stopwatch.wait_until_idle(self.background)
-
-    def observe(self, rows: Array, all_indices: bool) -> tuple[float, Array, Array | None, Array | None]:
-        """One call: its seconds, the distances and indices at `rows`, and every index if wanted."""
-        start = time.perf_counter()
-        result = self.call()
-        seconds = time.perf_counter() - start
-        result = self._on_host(result)
-        self._require_inputs_unchanged()
-        self._require_own_revision()
-        if fault := fault_in(result, self.case.n_test, self.case.n_train, self.case.k):
-            raise BadResultError(fault)
-        if self.case.k is None:
-            return seconds, result[rows], None, None
-        distances, indices = result
-        return seconds, distances[rows], indices[rows], indices if all_indices else None
-
-    def sample(self, effort: float, expected: float) -> list[float]:
-        samples = stopwatch.sample(self.call, effort, expected)
-        self._require_inputs_unchanged()
-        return samples
-
-    def time_block(self, loops: int) -> float:
-        return stopwatch.time_block(self.call, loops)
-
-    def time_block_at(self, loops: int, core: int, offset: int) -> float:
-        """On a given core and memory layout, so that two processes can be timed on equal terms."""
-        stopwatch.move_to_core(core)
-        _held = stopwatch.padding_to(offset)
-        return self.time_block(loops)
-
-    def traced_peak(self, seconds: float) -> int:
-        """The most bytes that Python saw allocated in a call. It repeats, so that the parent can watch too."""
-        deadline = time.monotonic() + seconds
-        tracemalloc.start()
-        try:
-            self.call()
-            peak = tracemalloc.get_traced_memory()[1]
-        finally:
-            tracemalloc.stop()
-        while time.monotonic() < deadline:
-            self.call()
-        return peak
-
-    def hardware(self) -> tuple[list[dict[str, Any]], str | None]:
-        """The thread pools of the libraries now loaded, and the card if the last kernel used one."""
-        return threadpool_info(), self.kernel.card.name() if self.kernel.on_card else None
-
-    def _on_host(self, arrays: Any) -> Any:
-        return self.kernel.card.download(arrays) if self.kernel.resident else arrays
-
-    def _require_inputs_unchanged(self) -> None:
-        if not all(map(np.array_equal, self._on_host(self.inputs), self.originals)):
-            raise BadResultError("changed its input")
+from knnbench.measure.session import Session
 
 
 def _exit_with_parent(parent: int) -> None:

@@ -5,6 +5,7 @@ from collections import Counter
 
 from knnbench.analysis.summary import Summary, grouped
 from knnbench.analysis.winners import mean_speedups, winners
+from knnbench.kernels.memory import format_bytes
 from knnbench.report import text
 
 _PLACES_NAMED = 2
@@ -76,7 +77,7 @@ def memory(summary: Summary) -> list[str]:
     most = max(measured, key=lambda row: row.result.peak_bytes or 0)
     rivals = [row for row in measured if row.case.problem == most.case.problem]
     least = min(rivals, key=lambda row: row.result.peak_bytes or 0)
-    high, low = (text.size(row.result.peak_bytes or 0) for row in (most, least))
+    high, low = (format_bytes(row.result.peak_bytes or 0) for row in (most, least))
     contrast = f", where {least.case.kernel} needs {low}" if least is not most else ""
     return [f"{most.case.kernel} needs the most memory: {high} for {text.problem(most.case)}{contrast}."]
 

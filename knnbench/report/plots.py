@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from knnbench.analysis.intervals import UNKNOWN, Estimate
 from knnbench.analysis.summary import AXES, Row, Series, Summary, grouped
 from knnbench.analysis.winners import mean_speedups
+from knnbench.kernels.memory import format_bytes
 from knnbench.measure.judge import TOLERANCE
 from knnbench.report import text
 from knnbench.report.canvas import Plot, legend, log_axis, looks, panels
@@ -31,7 +32,7 @@ def run_plots(summary: Summary) -> list[Plot]:
     quantities = [
         _Quantity("speedup", f"Speedup over {summary.baseline}", lambda row: row.speedup, text.times),
         _Quantity("time", "Time per call", lambda row: row.seconds, text.duration),
-        _Quantity("memory", "Peak memory of a call", _peak, text.size),
+        _Quantity("memory", "Peak memory of a call", _peak, format_bytes),
     ]
     sweeps = [found[:MOST_PANELS] for axis in AXES if (found := summary.series(axis))]
     plots = [_overview(summary)]

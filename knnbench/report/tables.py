@@ -3,11 +3,12 @@
 import math
 from statistics import geometric_mean
 
-from knnbench.analysis.cost import Shape
 from knnbench.analysis.intervals import Estimate
 from knnbench.analysis.scaling import Law
 from knnbench.analysis.summary import SIZE_AXES, Row, Summary, grouped, setting
 from knnbench.analysis.winners import Crossover, Lead
+from knnbench.kernels.memory import format_bytes
+from knnbench.measure.cost import Shape
 from knnbench.report import text
 from knnbench.report.text import Table
 
@@ -50,7 +51,7 @@ def _by_kernel(title: str, rows: list[Row]) -> Table:
             "" if math.isnan(row.speedup.value) else f"{text.times(row.speedup.value)} {text.margin(row.speedup):>5}"
         )
         error = "" if result.max_error is None else f"{result.max_error:.0e}"
-        memory = "" if result.peak_bytes is None else text.size(result.peak_bytes)
+        memory = "" if result.peak_bytes is None else format_bytes(result.peak_bytes)
         return [row.case.kernel, result.status, time, speedup, error, text.percent(result.accuracy), memory]
 
     header = ["kernel", "status", "time", "speedup", "max error", "accuracy", "memory"]
@@ -116,7 +117,7 @@ def prediction_tables(laws: list[Law], shape: Shape) -> list[Table]:
     def line(law: Law) -> list[str]:
         if reason := law.cannot_predict(shape):
             return [law.case.kernel, "", "", reason]
-        memory = f"≈ {text.size(peak)}" if (peak := law.predict_bytes(shape)) else "not measured"
+        memory = f"≈ {format_bytes(peak)}" if (peak := law.predict_bytes(shape)) else "not measured"
         reach = max(wanted / largest for wanted, largest in zip(shape, law.largest, strict=True))
         notes = ["poor fit"] * ("cost model" in law.poor_fits) + [f"{reach:,.0f}× beyond the sweep"] * (reach > 2)
         return [law.case.kernel, f"≈ {text.duration(law.time.predict(shape))}", memory, ", ".join(notes)]

@@ -2,13 +2,13 @@
 
 import math
 import textwrap
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from knnbench.analysis.intervals import Estimate
 from knnbench.measure.case import Case
 
 WIDTH = 100
+_UNITS = [(1, "s"), (1e-3, "ms"), (1e-6, "µs")]
 AXIS_NAMES = {
     "n_test": "test rows (m)",
     "n_train": "training rows (n)",
@@ -26,17 +26,9 @@ def number(value: float) -> str:
     return f"{rounded:,.{max(0, 2 - math.floor(math.log10(abs(rounded))))}f}"
 
 
-def _with_unit(value: float, units: Sequence[tuple[float, str]]) -> str:
-    size, unit = next(((size, unit) for size, unit in units if value >= 0.9995 * size), units[-1])
-    return f"{number(value / size)} {unit}"
-
-
 def duration(seconds: float) -> str:
-    return _with_unit(seconds, [(1, "s"), (1e-3, "ms"), (1e-6, "µs")])
-
-
-def size(count: float) -> str:
-    return _with_unit(count, [(1e12, "TB"), (1e9, "GB"), (1e6, "MB"), (1e3, "kB")])
+    size, unit = next((pair for pair in _UNITS if seconds >= 0.9995 * pair[0]), _UNITS[-1])
+    return f"{number(seconds / size)} {unit}"
 
 
 def times(ratio: float) -> str:

@@ -20,7 +20,7 @@ from support import GOOD_KERNEL, KNNBENCH, ROOT, command, python
 import knnbench
 from knnbench.kernels import memory
 from knnbench.measure.folder import new_folder
-from knnbench.measure.plan import Options
+from knnbench.measure.options import Options
 from knnbench.measure.runner import Runner
 
 pytestmark = pytest.mark.usefixtures("mine")
@@ -195,16 +195,17 @@ def test_two_at_once_never_share_a_folder():
 @pytest.mark.parametrize(
     ("keys", "value", "message"),
     [
-        (["format"], "1", "format cannot be '1'"),
-        (["results"], [], "results is empty"),
-        (["results", 1, "status"], MISSING, r"results\[1\].status is missing"),
-        (["results", 0, "samples"], [[]], r"samples\[0\] cannot be \[\]"),
-        (["results", 0, "samples", 2, 0], 0, r"samples\[2\] cannot be"),
-        (["results", 0, "case", "dims"], "64", "case.dims cannot be '64'"),
-        (["results", 0, "case", "depth"], 1, "case.depth is unknown"),
-        (["kernels", "simd", "role"], MISSING, "kernels.simd.role is missing"),
-        (["environment"], None, "environment cannot be None"),
-        (["started"], "noon", "started cannot be 'noon'"),
+        (["format"], "1", "int.*format"),
+        (["results"], [], "length.*results"),
+        (["results", 1, "status"], MISSING, r"missing.*status.*results\[1\]"),
+        (["results", 0, "samples"], [[]], r"length.*samples\[0\]"),
+        (["results", 0, "samples", 2, 0], 0, r"samples\[2\]\[0\]"),
+        (["results", 0, "samples", 2, 0], float("nan"), r"samples\[2\]\[0\]"),
+        (["results", 0, "case", "dims"], "64", "int.*case.dims"),
+        (["results", 0, "case", "depth"], 1, "unknown field `depth`"),
+        (["kernels", "simd", "role"], MISSING, "missing.*role.*kernels"),
+        (["environment"], None, "null.*environment"),
+        (["started"], "noon", "datetime.*started"),
     ],
 )
 def test_damage_to_a_run_is_named(in_tmp, keys, value, message):

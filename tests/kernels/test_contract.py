@@ -218,7 +218,8 @@ def test_a_memory_map_is_searched(tmp_path):
 def test_no_cpu_work_imports_torch():
     code = """
 import sys, knnbench
-from knnbench.measure.plan import Options, make_plan
+from knnbench.measure.options import Options
+from knnbench.measure.plan import make_plan
 make_plan(Options())
 knnbench.KNNClassifier(1).fit([[0.0], [1.0]], [0, 1]).predict([[0.2]])
 print(*sys.modules)

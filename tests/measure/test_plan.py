@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from knnbench.measure.case import Case
-from knnbench.measure.plan import Options, make_plan
+from knnbench.measure.options import Options
+from knnbench.measure.plan import make_plan
 
 
 def shapes(**options):

@@ -1,0 +1,72 @@
+"""The user's options, and reading each as a list of names or numbers."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from knnbench.kernels.contract import refuse_name
+
+
+@dataclass(frozen=True)
+class Options:
+    """The options of `knnbench run`. Each that is plural takes a value, a list, or text with commas."""
+
+    kernel: Any = None
+    op: Any = None
+    metric: Any = None
+    dtype: Any = None
+    n_test: Any = None
+    n_train: Any = None
+    dims: Any = None
+    k: Any = None
+    threads: Any = None
+    preset: str | None = None
+    data: Any = None
+    queries: Any = None
+    label: str | int | None = None
+    header: bool | None = None
+    baseline: Any = None
+    budget: float | None = None
+    timeout: float = 10.0
+    measure: Any = None
+
+
+def listed(value: Any) -> list[Any]:
+    if value is None:
+        return []
+    if not isinstance(value, str):
+        return [item for part in value for item in listed(part)] if isinstance(value, Iterable) else [value]
+    items = [value] if _is_path(value) else [item.strip() for item in value.split(",") if item.strip()]
+    if not items:
+        raise ValueError(f"an option got {value!r}, where it needs a value")
+    return items
+
+
+def _is_path(text: str) -> bool:
+    """A file's name may hold a comma."""
+    return "," in text and len(text) < 255 and any(Path(name).is_file() for name in (text, text.rpartition(":")[0]))
+
+
+def names(value: Any, option: str, choices: Collection[str]) -> list[str]:
+    chosen = [getattr(name, "__name__", str(name)).lower() for name in listed(value)]
+    for name in chosen:
+        if name not in choices:
+            refuse_name(option, name, choices)
+    return list(dict.fromkeys(chosen))
+
+
+def counts(value: Any, option: str) -> list[int]:
+    found = []
+    for item in listed(value):
+        text = str(item).replace("_", "")
+        if not text.isdecimal() or text.startswith("0") or int(text) >= 2**63:
+            raise ValueError(f"{option} takes whole numbers from 1 up, with commas between them; got {item!r}")
+        found.append(int(text))
+    return found
+
+
+def seconds(value: float, option: str) -> float:
+    if not 0 < value < 1e6:
+        raise ValueError(f"{option} takes seconds, above 0 and below a million; got {value}")
+    return value
