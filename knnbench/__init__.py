@@ -33,10 +33,14 @@ _LAZY = {
 }
 
 
-def __getattr__(name: str) -> Any:
+def _load(name: str) -> Any:
     if name not in _LAZY:
         raise AttributeError(f"module 'knnbench' has no attribute {name!r}")
     return getattr(import_module(f"knnbench.{_LAZY[name]}"), name)
+
+
+if not TYPE_CHECKING:  # or a type checker would take any misspelt name
+    __getattr__ = _load
 
 
 def __dir__() -> list[str]:

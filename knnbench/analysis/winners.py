@@ -9,6 +9,8 @@ from knnbench.analysis.intervals import ratio
 from knnbench.analysis.summary import AXES, Row, Summary, grouped
 from knnbench.measure.case import Case
 
+# Beyond this ratio, an interval that includes 1 shows noise and not a tie.
+_CLOSE = 1.25
 # Each time on the card is held against the peer's of the same kind.
 _ON_CARD = {"gpu_resident": "torch_gpu_resident", "gpu": "torch_gpu"}
 
@@ -38,11 +40,13 @@ def _is_clearly_slower(row: Row, other: Row) -> bool:
 
 
 def winners(summary: Summary) -> dict[Case, list[str]]:
-    """For each problem, the fastest kernel and then any that it cannot be told from."""
+    """For each problem on which several were timed, the fastest kernel and then any that tie with it."""
     found = {}
     for problem, rows in grouped(summary.timed, lambda row: row.case.problem).items():
         first, *rest = sorted(rows, key=lambda row: row.seconds.value)
-        found[problem] = [first.case.kernel, *(r.case.kernel for r in rest if not _is_clearly_slower(r, first))]
+        close = [row for row in rest if row.seconds.value < _CLOSE * first.seconds.value]
+        if rest:
+            found[problem] = [first.case.kernel, *(r.case.kernel for r in close if not _is_clearly_slower(r, first))]
     return found
 
 

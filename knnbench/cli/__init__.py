@@ -27,7 +27,8 @@ app.command("list")(kernels.list_kernels)
 def main() -> NoReturn:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # save and clean up, as on Ctrl-C
     for stream in (sys.stdout, sys.stderr):
-        stream.reconfigure(errors="replace")  # type: ignore[union-attr]
+        # Windows would write a redirect in its own code page.
+        stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="replace")  # type: ignore[union-attr]
     try:
         status = app(sys.argv[1:] or ["--help"], "knnbench", standalone_mode=False)
         sys.stdout.flush()  # which a full disk fails too

@@ -12,7 +12,9 @@ def _option(name: str, metavar: str, help: str) -> Any:
 
 # Takes commas, and may be given more than once.
 Many = list[str] | None
-Kernel = Annotated[Many, _option("--kernel", "NAMES", "From `knnbench list`, or your own as file.py:function.")]
+Kernel = Annotated[
+    Many, _option("--kernel", "NAMES", "From `knnbench list`, or your own as file.py:function or file.py:Class.method.")
+]
 Op = Annotated[Many, _option("--op", "NAMES", "pairwise, search or both.")]
 Metric = Annotated[Many, _option("--metric", "NAMES", "euclidean, cosine or both.")]
 Dtype = Annotated[Many, _option("--dtype", "NAMES", "float32, float64 or both.")]

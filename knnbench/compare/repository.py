@@ -26,7 +26,8 @@ class Repository:
         try:
             return self._git("rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}")
         except subprocess.CalledProcessError:
-            raise ValueError(f"unknown revision {revision!r}; a shallow clone may have to fetch it") from None
+            fetch = "git fetch origin main:refs/remotes/origin/main"
+            raise ValueError(f"unknown revision {revision!r}; a shallow clone must fetch it, as by {fetch}") from None
 
     def export(self, commit: str | None, folder: Path) -> None:
         """A commit's files or, for None, the working tree's: edits and new files, but not ignored ones."""

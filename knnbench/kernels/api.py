@@ -1,6 +1,6 @@
 """The public functions: check the inputs once, then hand them to a kernel."""
 
-from typing import Any
+from typing import Any, SupportsIndex
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -64,7 +64,7 @@ def pairwise(
 
 
 def search(
-    X_test: ArrayLike, X_train: ArrayLike, k: int, *, metric: str = "euclidean", kernel: KernelLike = "auto"
+    X_test: ArrayLike, X_train: ArrayLike, k: SupportsIndex, *, metric: str = "euclidean", kernel: KernelLike = "auto"
 ) -> Neighbours:
     """The `k` training rows nearest to each test row, as (distances, indices), nearest first."""
     return Index(X_train, metric, kernel).search(X_test, k)
@@ -106,7 +106,7 @@ class Index:
             train = as_native(train, dtype)
         return kernel.fit(train, self.metric)
 
-    def search(self, X_test: ArrayLike, k: int) -> Neighbours:
+    def search(self, X_test: ArrayLike, k: SupportsIndex) -> Neighbours:
         test = as_queries(self.kernel.recognize(X_test), self.train)
         k = as_k(k, len(self.train))
         m, dtype = len(test), result_dtype(test, self.train)

@@ -2,9 +2,11 @@
 
 import sys
 from collections.abc import Callable
+from difflib import get_close_matches
 from functools import cache, reduce, wraps
 from importlib import import_module
 from importlib.util import module_from_spec, spec_from_file_location
+from inspect import isclass
 from pathlib import Path
 from types import ModuleType, SimpleNamespace
 from typing import Any
@@ -52,15 +54,20 @@ def _resolve(spec: str) -> tuple[ModuleType, Callable[[Array, Array], Any]]:
     except (Exception, SystemExit) as error:
         if isinstance(error, ModuleNotFoundError) and f"{location}.".startswith(f"{error.name}."):
             raise MissingError(f"there is no module {location}") from None
-        raise ValueError(f"cannot import {location}: {type(error).__name__}: {error}") from error
+        raise ValueError(f"cannot import {location}: {type(error).__name__}: {error}{_advice(error)}") from error
     *owners, name = attribute.split(".")
     try:
         owner = reduce(getattr, owners, module)
         function = getattr(owner, name)
     except AttributeError:
-        raise MissingError(f"{location} has no {attribute!r}") from None
+        by_last_part = {found.rpartition(".")[2]: found for found in _own_functions(module)}
+        close = [by_last_part[match] for match in get_close_matches(name, by_last_part, n=1)]
+        raise MissingError(
+            f"{location} has no {attribute!r}" + "".join(f"; try {location}:{c}" for c in close)
+        ) from None
     if isinstance(function, type):
-        raise ValueError(f"{spec} is a class; name its method, as in {spec}.compute_distances")
+        methods = [name for name in _own_functions(module) if name.startswith(f"{attribute}.")]
+        raise ValueError(f"{name} is a class; name its method: {', '.join(methods) or 'it has none'}")
     if not callable(function):
         raise ValueError(f"{spec} is not a function")
     if not isinstance(owner, type):
@@ -73,6 +80,19 @@ def _resolve(spec: str) -> tuple[ModuleType, Callable[[Array, Array], Any]]:
         return getattr(model, name)(X_test)
 
     return module, call_method
+
+
+def _advice(error: BaseException) -> str:
+    if not isinstance(error, ModuleNotFoundError):
+        return ""
+    # CS231n's starter code imports `past`, whose package goes by another name.
+    return f"; install {'the package `future`' if error.name == 'past' else 'it'} where knnbench is installed"
+
+
+def _own_functions(module: ModuleType) -> list[str]:
+    own = {name: item for name, item in vars(module).items() if getattr(item, "__module__", "") == module.__name__}
+    methods = [f"{name}.{method}" for name, item in own.items() if isclass(item) for method in vars(item)]
+    return [name for name in [*(name for name in own if not isclass(own[name])), *methods] if "._" not in name]
 
 
 def _import(name: str) -> ModuleType:

@@ -34,7 +34,7 @@ def require_usable(out: Path | None) -> None:
         with tempfile.TemporaryFile(buffering=0, dir=nearest) as probe:
             probe.write(b"A full disk still takes an empty file.")
     except OSError as error:
-        raise ValueError(f"cannot write to {folder}: {error.strerror}") from None
+        raise ValueError(f"cannot write to {folder}: {error.strerror}" + "; give --out" * (not out)) from None
 
 
 @contextmanager

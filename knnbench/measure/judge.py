@@ -96,7 +96,12 @@ class Truth:
             return Judgement("ok", "", worst)
         if (within | (rounding <= 2 * (self.dims + 4) * roundoff)).all():
             return Judgement("inexact", f"{what} off by up to {worst:.1e}, which rounding explains", worst)
-        return Judgement("wrong", f"{what} off by up to {worst:.1e}", worst)
+        if self.metric == "euclidean" and got.any() and np.allclose(got, true**2, rtol=1e-3, atol=0):
+            return Judgement("wrong", f"{what} are squared: the root is missing", worst)
+        place = np.nan_to_num(errors, nan=np.inf).argmax()
+        example = f"{got.flat[place]:.7g} for {true.flat[place]:.7g}"
+        extent = f"up to {worst:.1e}" if worst < 1e300 else "any amount"
+        return Judgement("wrong", f"{what} off by {extent}, such as {example}", worst)
 
 
 def fault_in(result: Any, m: int, n: int, k: int | None) -> str | None:

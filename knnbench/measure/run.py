@@ -12,6 +12,7 @@ from knnbench.measure.case import Case
 from knnbench.measure.schema import StoredRun
 
 FORMAT = 1
+OVER_BUDGET = "over the budget"
 NOT_REACHED = "not reached: the run was interrupted"
 
 

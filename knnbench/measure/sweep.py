@@ -5,18 +5,21 @@ In each, every kernel gets a fresh process, and the kernels take turns on each p
 drift in the machine's speed so falls on all alike, and the spread between rounds gives the intervals.
 """
 
+import os
 import random
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import groupby
+from os.path import expanduser
+from tempfile import TemporaryDirectory
 
-from knnbench.measure.environment import blas_libraries
+from knnbench.measure.environment import PACKAGE, blas_libraries
 from knnbench.measure.plan import Plan
 from knnbench.measure.process import CaseError, Worker
-from knnbench.measure.run import NOT_REACHED, Result, Run
-from knnbench.measure.trial import Trials
+from knnbench.measure.run import NOT_REACHED, OVER_BUDGET, Result, Run
+from knnbench.measure.trial import Trials, as_prediction
 
 ROUNDS, FEWEST_ROUNDS = 5, 3
 # A call this long needs no call before it to warm the caches, and fewer rounds.
@@ -30,7 +33,17 @@ Progress = Callable[[str, float], None]
 
 
 @contextmanager
-def fresh_workers(plan: Plan, results: list[Result]) -> Iterator[Workers]:
+def _somewhere_to_cache() -> Iterator[dict[str, str]]:
+    """Variables for the workers. Where numba has no folder of its own, each round would compile afresh."""
+    if os.environ.get("NUMBA_CACHE_DIR") or any(os.access(path, os.W_OK) for path in (PACKAGE, expanduser("~"))):
+        yield {}
+        return
+    with TemporaryDirectory(prefix="knnbench-") as folder:
+        yield {"NUMBA_CACHE_DIR": folder}
+
+
+@contextmanager
+def fresh_workers(plan: Plan, results: list[Result], variables: Mapping[str, str] = {}) -> Iterator[Workers]:
     keys = dict.fromkeys((result.case.kernel, result.case.threads) for result in results)
 
     def start(worker: Worker) -> None:
@@ -38,7 +51,7 @@ def fresh_workers(plan: Plan, results: list[Result]) -> Iterator[Workers]:
             worker.start()
 
     with ThreadPoolExecutor(4) as starters, ExitStack() as stack:
-        workers = {key: stack.enter_context(Worker(plan.kernels[key[0]], key[1])) for key in keys}
+        workers = {key: stack.enter_context(Worker(plan.kernels[key[0]], key[1], variables)) for key in keys}
         # Imports run side by side, and all are over before anything is timed.
         list(starters.map(start, workers.values()))
         yield workers
@@ -52,10 +65,14 @@ class Sweep:
         self.rounds, self.effort = ROUNDS, _LEAST_EFFORT
 
     def measure(self) -> None:
+        with _somewhere_to_cache() as variables:
+            self._measure(variables)
+
+    def _measure(self, variables: dict[str, str]) -> None:
         plan = self.trials.plan
         todo = [r for r in self.run.results if r.reason == NOT_REACHED or (r.timed and len(r.samples) < ROUNDS)]
         started = time.monotonic()
-        with fresh_workers(plan, todo) as workers:
+        with fresh_workers(plan, todo, variables) as workers:
             starting = time.monotonic() - started
             self.trials.waited += starting
             todo = self._admit(self._predict(todo, workers), starting)
@@ -64,7 +81,7 @@ class Sweep:
         for number in range(1, self.rounds):
             due = [r for r in todo if r.timed and len(r.samples) == number < self._rounds_for(r)]
             if due and (self._left() > 0 or number == 1):
-                with fresh_workers(plan, due) as workers:
+                with fresh_workers(plan, due, variables) as workers:
                     self._round(number, due, workers)
 
     def _left(self) -> float:
@@ -88,7 +105,7 @@ class Sweep:
             case = result.case
             self.trials.require_possible(case)
             if self._left() < self.trials.plan.budget / 4:
-                raise CaseError("skipped", "over the budget: no time was left to try it")
+                raise CaseError("skipped", f"{OVER_BUDGET}: no time was left to try it")
             self.expected[id(result)] = self.trials.predict(workers[case.kernel, case.threads], case)
 
         kept = []
@@ -117,7 +134,7 @@ class Sweep:
             if cost(result) <= spare:
                 spare -= cost(result)
             elif not result.timed:
-                result.reason = f"over the budget: predicted to take {self.expected[id(result)]:.2g} s a call"
+                result.reason = f"{OVER_BUDGET}: {as_prediction(self.expected[id(result)])}"
         kept = [result for result in todo if result.timed or result.reason == NOT_REACHED]
         self.effort = min(_LEAST_EFFORT + 0.5 * spare / max(1, len(kept) * self.rounds), _MOST_EFFORT)
         return kept
@@ -137,10 +154,10 @@ class Sweep:
     def _time(self, result: Result, worker: Worker) -> None:
         case, trials, expected = result.case, self.trials, self.expected[id(result)]
         if not result.samples and expected > self._left():
-            raise CaseError("skipped", "over the budget: earlier cases took longer than predicted")
+            raise CaseError("skipped", f"{OVER_BUDGET}: earlier cases took longer than predicted")
         trials.warm_up(worker, case)
         with worker.holding(case, trials.inputs(case)):
-            judgement, seconds, accuracy = trials.check(worker, case, expected)
+            judgement, seconds, accuracy = trials.check(worker, case, expected, vote=not result.samples)
             if judgement.status == "wrong":
                 samples = []
             # On a card, a first call at full size may compile or tune.
@@ -150,6 +167,7 @@ class Sweep:
                 samples = trials.ask(worker, case, seconds + self.effort, "sample", self.effort, expected)
         if judgement.status != "ok" or not result.samples:
             result.status, result.reason, result.max_error, result.recall = judgement
+        if not result.samples:
             result.accuracy = accuracy
         result.samples = [*result.samples, samples] if samples else []
         if samples:

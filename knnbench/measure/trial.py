@@ -15,7 +15,7 @@ from knnbench.measure.judge import Judgement, Truth
 from knnbench.measure.plan import Plan
 from knnbench.measure.process import STARTING_LIMIT, CaseError, Worker
 
-_NOTICEABLE = 0.002
+_NOTICEABLE, _TOO_LONG = 0.002, 1.0
 _SMALLEST_PROBE_PAIRS = 1000
 _MOST_HANGS_IN_A_ROW = 4
 _JUDGING_BYTES = 250  # for each training row: the oracle's distances, and the arrays that compare them
@@ -63,7 +63,7 @@ class Trials:
     def require_within(self, worker: Worker, case: Case, limit: float) -> None:
         """That one call takes no more than `limit` seconds. Only a case that might is probed."""
         if case.slowest_plausible_seconds > limit and (seconds := self.predict(worker, case)) > limit:
-            raise CaseError("skipped", f"predicted to take {seconds:.2g} s a call, and the limit is {limit:g} s")
+            raise CaseError("skipped", f"{as_prediction(seconds)}, and the limit is {limit:g} s")
 
     def ask(self, worker: Worker, case: Case, expected: float, request: str, *arguments: object) -> Any:
         """A request that runs the kernel, and should take about `expected` seconds."""
@@ -106,18 +106,25 @@ class Trials:
             times.append(seconds)
             if probe == case:
                 return seconds
-            if seconds > self._longest_probe and len(times) > 1:
+            # A time that does not grow with the size is an overhead or a stall, and must not be scaled up.
+            if len(times) > 1 and seconds > self._longest_probe and (seconds > 2 * times[-2] or seconds > _TOO_LONG):
                 break
         return float(CostModel.fit(shapes[-3:], times[-3:], WORK_ONLY).predict(case.shape))
 
-    def check(self, worker: Worker, case: Case, expected: float) -> tuple[Judgement, float, float | None]:
+    def check(
+        self, worker: Worker, case: Case, expected: float, vote: bool = False
+    ) -> tuple[Judgement, float, float | None]:
         """Call the case that the worker holds. Returns the judgement, the seconds and the vote's accuracy."""
-        truth, labels = self.truth(case), self.plan.labels(case)
+        truth, labels = self.truth(case), self.plan.labels(case) if vote else None
         seconds, distances, indices, everyone = self.ask(worker, case, expected, "observe", truth.rows, bool(labels))
         judgement = truth.judge(distances, indices)
         if judgement.max_error is not None:
             judgement = judgement._replace(max_error=min(judgement.max_error, sys.float_info.max))
         return judgement, seconds, voting.accuracy(everyone, *labels) if labels and case.k else None
+
+
+def as_prediction(seconds: float) -> str:
+    return f"predicted to take {float(f'{seconds:.2g}'):,.12g} s a call"
 
 
 def _probes(case: Case) -> list[Case]:

@@ -9,6 +9,8 @@ import os
 import pickle
 import threading
 import time
+from traceback import walk_tb
+from types import FrameType
 
 import psutil
 
@@ -24,6 +26,24 @@ def _exit_with_parent(parent: int) -> None:
             time.sleep(0.5)
     finally:
         os._exit(1)
+
+
+def _status_and_reason(error: Exception, loading: bool) -> tuple[str, str]:
+    if isinstance(error, BadResultError):
+        return "wrong", str(error)
+    if type(error).__name__ == "TooLargeError":  # by name, as it may be another revision's
+        return "skipped", str(error)
+    if loading and isinstance(error, ValueError):
+        return "failed", str(error)
+    # The last line of the first module that is not ours, which is the user's own.
+    frames = [frame for frame in walk_tb(error.__traceback__) if not _module_of(frame[0]).startswith("knnbench.")]
+    theirs = [frame for frame in frames if _module_of(frame[0]) == _module_of(frames[0][0])]
+    place = "".join(f" ({os.path.basename(frame.f_code.co_filename)}, line {line})" for frame, line in theirs[-1:])
+    return "failed", f"{type(error).__name__}{place}: {error}"
+
+
+def _module_of(frame: FrameType) -> str:
+    return frame.f_globals.get("__name__", "")
 
 
 def serve(parent: int) -> None:
@@ -43,12 +63,8 @@ def serve(parent: int) -> None:
         faulthandler.dump_traceback_later(limit + 5, exit=True)
         try:
             reply = "ok", getattr(session, name)(*arguments)
-        except BadResultError as error:
-            reply = "wrong", str(error)
         except Exception as error:
-            too_large = type(error).__name__ == "TooLargeError"
-            plain = too_large or (name.startswith("load") and isinstance(error, ValueError))
-            reply = ("skipped" if too_large else "failed", str(error) if plain else f"{type(error).__name__}: {error}")
+            reply = _status_and_reason(error, loading=name.startswith("load"))
         faulthandler.cancel_dump_traceback_later()
         del arguments
         pickle.dump(reply, replies, protocol=5)

@@ -98,7 +98,7 @@ def panels(
 
 
 def legend(plot: Plot, handles: dict[str, Any]) -> None:
-    labels = list(map(text.printable, handles))
+    labels = list(map(text.printable, text.short_names(handles)))
     columns = max(1, min(len(labels), int(plot.figure.get_figwidth() * 13) // (max(map(len, labels)) + 6)))
     columns = math.ceil(len(labels) / math.ceil(len(labels) / columns))  # rows of even length
     plot.figure.legend(list(handles.values()), labels, loc="outside lower center", ncols=columns, frameon=False)

@@ -6,9 +6,11 @@ from collections import Counter
 from knnbench.analysis.summary import Summary, grouped
 from knnbench.analysis.winners import mean_speedups, winners
 from knnbench.kernels.memory import format_bytes
+from knnbench.measure.run import OVER_BUDGET
 from knnbench.report import text
 
 _PLACES_NAMED = 2
+_ROUGH = 1.5
 
 
 def agreement(summary: Summary) -> list[str]:
@@ -45,7 +47,7 @@ def speedups(summary: Summary) -> list[str]:
     return found
 
 
-def who_wins(summary: Summary, most_per_op: int | None = None) -> list[str]:
+def who_wins(summary: Summary, most_per_op: int) -> list[str]:
     found = []
     for op, problems in grouped(winners(summary).items(), lambda item: item[0].op).items():
         for names, won in sorted(
@@ -60,6 +62,16 @@ def who_wins(summary: Summary, most_per_op: int | None = None) -> list[str]:
             else:
                 found.append(f"{who} for {op} at {places}.")
     return found
+
+
+def noise(summary: Summary) -> list[str]:
+    rough = [row for row in summary.timed if row.seconds.high > _ROUGH * row.seconds.value]
+    if len(rough) <= len(summary.timed) / 5:
+        return []
+    return [
+        f"Take this run as rough: {len(rough):,} of its {len(summary.timed):,} times may be out by half or more. "
+        "A larger --budget, a quieter machine or --threads 1 narrows them."
+    ]
 
 
 def card(summary: Summary) -> list[str]:
@@ -90,4 +102,6 @@ def omissions(summary: Summary) -> list[str]:
     ).items():
         where = f"{text.problem(rows[0].case)}: " if any(map(str.isdigit, rows[0].result.reason[:-2])) else ""
         found.append(f"{kernel} was skipped on {text.count(len(rows), 'case')} ({where}{rows[0].result.reason}).")
+    if any(row.result.reason.startswith(OVER_BUDGET) for row in summary.rows):
+        found.append("To time more of them, raise --budget, or ask for fewer kernels, metrics or rows.")
     return found

@@ -66,6 +66,7 @@ def render(summary: Summary, laws: list[Law], plots: list[Plot]) -> str:
             *findings.card(summary),
             *findings.speedups(summary),
             *findings.who_wins(summary, _WINNERS_PER_OP),
+            *findings.noise(summary),
             *findings.agreement(summary),
             *findings.memory(summary),
         ],

@@ -1,6 +1,7 @@
 """The plots of a run."""
 
 import math
+import textwrap
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -28,9 +29,13 @@ def _peak(row: Row) -> Estimate:
     return UNKNOWN._replace(value=row.result.peak_bytes or math.nan)
 
 
+def _speedup_title(summary: Summary) -> str:
+    return f"Speedup over {text.short_names(summary.kernels)[summary.kernels.index(summary.baseline)]}"
+
+
 def run_plots(summary: Summary) -> list[Plot]:
     quantities = [
-        _Quantity("speedup", f"Speedup over {summary.baseline}", lambda row: row.speedup, text.times),
+        _Quantity("speedup", _speedup_title(summary), lambda row: row.speedup, text.times),
         _Quantity("time", "Time per call", lambda row: row.seconds, text.duration),
         _Quantity("memory", "Peak memory of a call", _peak, format_bytes),
     ]
@@ -47,15 +52,16 @@ def _overview(summary: Summary) -> Plot | None:
     }
     if not means:
         return None
-    look, title = looks(summary.kernels), f"Speedup over {summary.baseline}"
-    with panels("speedup", title, len(means), 0.8 + 0.3 * len(summary.kernels)) as (plot, grid):
+    look, title = looks(summary.kernels), _speedup_title(summary)
+    kernels = [kernel for kernel in summary.kernels if any(kernel in found for found in means.values())]
+    labels = [textwrap.fill(text.printable(name), 28) for name in text.short_names(kernels)]
+    with panels("speedup", title, len(means), 0.8 + 0.3 * len(kernels)) as (plot, grid):
         for axes, (op, by_kernel) in zip(grid, means.items(), strict=True):
             rows = grouped(
                 (r for r in summary.timed if r.case.op == op and r.speedup.value > 0), lambda r: r.case.kernel
             )
-            kernels = [kernel for kernel in summary.kernels if kernel in by_kernel]
             several = any(len(own) > 1 for own in rows.values())
-            for place, kernel in enumerate(kernels):
+            for kernel, place in ((kernel, kernels.index(kernel)) for kernel in by_kernel):
                 colour, values = look[kernel]["color"], [row.speedup.value for row in rows[kernel]]
                 if several:
                     axes.plot(values, [place] * len(values), "|", color=colour, alpha=0.5, markersize=9)
@@ -63,7 +69,7 @@ def _overview(summary: Summary) -> Plot | None:
                     axes.plot(rows[kernel][0].speedup[1:], [place] * 2, color=colour, alpha=0.4, linewidth=5)
                 axes.plot(by_kernel[kernel], place, "o", color=colour, markersize=9, markeredgecolor="white")
                 axes.text(1.02, place, text.times(by_kernel[kernel]), transform=axes.get_yaxis_transform(), va="center")
-            axes.set_yticks(range(len(kernels)), map(text.printable, kernels))
+            axes.set_yticks(range(len(kernels)), labels if axes is grid[0] else [""] * len(kernels))
             axes.set_ylim(len(kernels) - 0.5, -0.5)
             axes.axvline(1, color="#888888", linewidth=0.8, zorder=0)
             log_axis(axes, "x", text.times)

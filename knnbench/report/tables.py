@@ -30,7 +30,7 @@ def speedup_tables(summary: Summary) -> list[Table]:
             rows = {row.case.kernel: row for row in summary.problems[problem]}
             base = _cell(rows.get(summary.baseline), as_time=True)
             lines.append([text.shape(problem), base, *(_cell(rows.get(kernel)) for kernel in others)])
-        tables.append(Table(title, ["m×n×d", summary.baseline, *others], lines))
+        tables.append(Table(title, ["m×n×d", *text.short_names([summary.baseline, *others])], lines))
     return tables
 
 
@@ -65,7 +65,9 @@ def accuracy_table(summary: Summary) -> Table:
     for problem, rows in voted.items():
         accuracies = {row.case.kernel: row.result.accuracy for row in rows}
         lines.append([text.problem(problem), *(text.percent(accuracies.get(kernel)) for kernel in summary.kernels)])
-    return Table("Accuracy of a majority vote among the neighbours", ["problem", *summary.kernels], lines)
+    return Table(
+        "Accuracy of a majority vote among the neighbours", ["problem", *text.short_names(summary.kernels)], lines
+    )
 
 
 def lead_tables(leads: list[Lead]) -> list[Table]:
@@ -187,4 +189,4 @@ def recall_table(summary: Summary) -> Table:
         lowest = {kernel: min(row.result.recall or 0 for row in own) for kernel, own in by_kernel.items()}
         lines.append([", ".join(kind), *(text.percent(lowest.get(kernel)) for kernel in summary.kernels)])
     title = "Share of the neighbours found that are right, ties allowed: the lowest over the problems"
-    return Table(title, ["data", *summary.kernels], lines)
+    return Table(title, ["data", *text.short_names(summary.kernels)], lines)

@@ -2,12 +2,18 @@
 
 from knnbench.analysis.summary import Summary, grouped
 from knnbench.analysis.winners import leads
+from knnbench.kernels.table import VARIANTS
 from knnbench.measure.judge import BY_SEVERITY
 from knnbench.measure.run import Result
 from knnbench.report import findings, tables, text
 from knnbench.report.text import Table
 
 _KEY = "Cells are speedups, with 95% intervals; the baseline's are times. ~ marks a result that is inexact."
+_EXCUSE = (
+    " The inputs marked wrong or failed are hard ones, made to break textbook formulas. Only the exact kernels"
+    " must be right on them."
+)
+_WINNERS_PER_OP = 4
 
 
 def run_text(summary: Summary) -> str:
@@ -21,7 +27,9 @@ def run_text(summary: Summary) -> str:
     sections = {
         "Agreement": findings.agreement(summary) + findings.omissions(summary),
         "GPU": findings.card(summary),
-        "Who wins where": findings.speedups(summary) + findings.who_wins(summary),
+        "Who wins where": findings.speedups(summary)
+        + findings.who_wins(summary, _WINNERS_PER_OP)
+        + findings.noise(summary),
     }
     blocks += [bullets(title, lines) for title, lines in sections.items() if lines]
     return "\n\n".join(blocks)
@@ -46,16 +54,20 @@ def check_text(results: list[Result], broken: list[Result]) -> str:
         for (data, shape), some in inputs.items()
     ]
     title = "Each kernel against the oracle: its worst status over the operations, metrics and dtypes"
-    table = Table(title, ["input", "m×n×d", *kernels], lines, labels=2)
+    table = Table(title, ["input", "m×n×d", *text.short_names(kernels)], lines, labels=2)
     if all(result.status == "skipped" for result in results):
         raise ValueError(f"nothing could be checked: {results[0].reason}")
-    if not broken:
-        return f"{table}\n\n" + text.paragraph(
-            "Passed: every kernel is right on ordinary inputs, and the exact ones are exact on all."
-        )
-    causes = grouped(broken, lambda result: (result.case.kernel, result.status))
-    faults = [
-        f"{kernel}: {status} on {text.count(len(some), 'case')} ({text.problem(some[0].case)}: {some[0].reason})"
-        for (kernel, status), some in causes.items()
+    if broken:
+        causes = grouped(broken, lambda result: (result.case.kernel, result.status))
+        faults = [
+            f"{kernel}: {status} on {text.count(len(some), 'case')} ({text.problem(some[0].case)}: {some[0].reason})"
+            for (kernel, status), some in causes.items()
+        ]
+        return f"{table}\n\n" + bullets("Failed:", faults)
+    excused = [result for result in results if result.is_failure]
+    own = grouped((r for r in excused if r.case.kernel not in VARIANTS), lambda r: (r.case.kernel, r.case.data))
+    causes_of_own = [
+        f"{kernel} is {some[0].status} on {data}: {some[0].reason}" for (kernel, data), some in own.items()
     ]
-    return f"{table}\n\n" + bullets("Failed:", faults)
+    verdict = "Passed." + _EXCUSE * bool(excused)
+    return f"{table}\n\n" + bullets(text.paragraph(verdict), causes_of_own)

@@ -1,13 +1,17 @@
 """Numbers and cases in words, and tables that fit a terminal."""
 
 import math
+import re
 import textwrap
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from knnbench.analysis.intervals import Estimate
 from knnbench.measure.case import Case
 
 WIDTH = 100
+_LONG_NAME = 24
 _UNITS = [(1, "s"), (1e-3, "ms"), (1e-6, "µs")]
 AXIS_NAMES = {
     "n_test": "test rows (m)",
@@ -36,8 +40,9 @@ def times(ratio: float) -> str:
 
 
 def margin(estimate: Estimate) -> str:
-    """The interval's reach above its value, or nothing where there is none."""
-    return "" if math.isnan(estimate.high) else f"±{min(estimate.high / estimate.value - 1, 9.99):.0%}"
+    """The interval's reach above its value, or nothing where there is none. Past tenfold, it says nothing."""
+    reach = estimate.high / estimate.value - 1
+    return "" if math.isnan(reach) else f"±{reach:.0%}" if reach < 9.99 else "±?"
 
 
 def percent(share: float | None) -> str:
@@ -61,6 +66,13 @@ def setting(case: Case, threads: bool = False) -> str:
 
 def problem(case: Case) -> str:
     return f"{setting(case)}, {shape(case)}"
+
+
+def short_names(kernels: Iterable[str]) -> list[str]:
+    """A long `file.py:Class.method` by its last part, if that tells it from the others."""
+    lasts = {name: re.split("[:.]", name)[-1] for name in kernels}
+    taken = Counter(lasts.values())
+    return [last if len(name) > _LONG_NAME and taken[last] == 1 else name for name, last in lasts.items()]
 
 
 def printable(text: str) -> str:

@@ -10,6 +10,7 @@ from knnbench.analysis import intervals, verdict
 from knnbench.analysis.scaling import fit_exponent, laws
 from knnbench.analysis.summary import Summary
 from knnbench.analysis.winners import crossovers, leads, winners
+from knnbench.report import findings
 
 
 def noisy(rng, seconds, noise, rounds=5):
@@ -77,6 +78,14 @@ def test_winners_ties_and_crossovers():
     assert [sorted(names) for names in winners(summary).values()] == [["linear"], ["flat", "linear"], ["flat"]]
     (found,) = crossovers(summary)
     assert (found.rising, found.falling, found.size) == ("flat", "linear", pytest.approx(100, rel=0.05))
+
+
+def test_no_kernel_wins_unopposed_or_ties_by_noise():
+    run = simulated_run({"quick": lambda *_: 1e-3, "slow": lambda *_: 2e-2}, [(1, 1, 1), (2, 2, 2)])
+    run.results[1].samples, run.results[2].status = [[2e-3], [2e-1]], "skipped"
+    assert list(winners(Summary(run)).values()) == [["quick"]]
+    assert "1 of its 3 times" in findings.noise(Summary(run))[0]
+    assert not findings.noise(Summary(simulated_run({"quick": lambda *_: 1e-3}, [(1, 1, 1)])))
 
 
 def test_the_baseline_is_the_lowest_rung_that_completed():

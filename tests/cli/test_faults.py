@@ -8,7 +8,7 @@ import subprocess
 import time
 from contextlib import contextmanager, suppress
 from datetime import datetime
-from functools import reduce
+from functools import partial, reduce
 from operator import getitem
 from pathlib import Path
 from unittest import mock
@@ -43,6 +43,9 @@ def stuck(A, B):
 ONE_CASE = {"kernel": "no_loop", "op": "pairwise", "metric": "cosine", "n_test": 4, "budget": 20}
 MISSING = object()
 
+if os.name != "posix":
+    pytest.skip("these send POSIX signals", allow_module_level=True)
+
 
 @pytest.fixture
 def mine(in_tmp):
@@ -52,7 +55,10 @@ def mine(in_tmp):
 @contextmanager
 def running(arguments, until):
     """The command and its descendants, once `until()` holds. None of them may outlive the block."""
-    with psutil.Popen([*KNNBENCH, *arguments.split()], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    # A shell starts background jobs, such as these tests may be, deaf to Ctrl-C.
+    hearing = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with psutil.Popen([*KNNBENCH, *arguments.split()], preexec_fn=hearing, **quiet) as process:
         while not (until() and (workers := process.children(recursive=True))):
             assert process.poll() is None
             time.sleep(0.02)

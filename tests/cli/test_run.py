@@ -21,6 +21,7 @@ FAULTY = (
 import os, time
 
 def squared(A, B): return l2(A, B) ** 2
+def doubled(A, B): return l2(A, B) * 2
 def transposed(A, B): return l2(B, A)
 def nothing(A, B): pass
 def raises(A, B): raise KeyError("oops")
@@ -105,12 +106,13 @@ def test_faulty_kernels_are_reported_and_get_no_speedup(mine):
     expected = {
         "chatty": ("ok", ""),
         "Model.distances": ("ok", ""),
-        "squared": ("wrong", "off by"),
+        "squared": ("wrong", "root is missing"),
+        "doubled": ("wrong", "off by up to 1.0e+00, such as"),
         "transposed": ("wrong", "shape"),
         "nothing": ("wrong", "NoneType"),
         "one_nan": ("wrong", "NaN"),
         "changes_input": ("wrong", "changed its input"),
-        "raises": ("failed", "KeyError"),
+        "raises": ("failed", "KeyError (mine.py, line 13): 'oops'"),
         "crashes": ("failed", "crashed"),
         "exits": ("failed", "crashed"),
         "hangs": ("failed", "hung"),
@@ -201,7 +203,8 @@ def test_check_passes_the_ladder_and_shows_where_textbook_formulas_fail():
 
 
 def test_check_holds_a_users_function(mine):
-    assert command("check", "--kernel", "mine:l2").returncode == 0
+    done = command("check", "--kernel", "mine:l2")
+    assert done.returncode == 0 and "mine:l2 is wrong on huge" in done.stdout
     assert command("check", "--kernel", "mine:l2", "--metric", "cosine").returncode == 1
 
 
@@ -215,7 +218,8 @@ def test_list_names_every_kernel():
         ("run --kernel cosine", "--metric cosine"),
         ("run --kernel absent.py:f", "no file"),
         ("run --kernel mine.py:absent", "has no 'absent'"),
-        ("check --kernel mine.py:Model", "name its method"),
+        ("check --kernel mine.py:Model", "name its method: Model.distances"),
+        ("check --kernel mine.py:distances", "try mine.py:Model.distances"),
         ("run --data absent.npy", "no such file"),
         ("run --budget soon", "--budget"),
         ("run --speed 3", "--speed"),

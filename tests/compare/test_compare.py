@@ -92,7 +92,9 @@ def test_too_little_time_is_undecided(commit):
 
 def test_a_case_that_cannot_be_timed_is_no_pass(commit):
     commit({"dist.py": GOOD_KERNEL})
-    assert command("compare", "HEAD", "--kernel", "dist.py:l2", "--n-train", 10**12).returncode == 125
+    sizes = ["--n-train", f"{10**12},{10**6}", "--dims", 1]
+    done = command("compare", "HEAD", "--kernel", "dist.py:l2", *sizes, "--budget", 0.01)
+    assert done.returncode == 125 and "memory" in done.stdout and "predicted" in done.stdout
 
 
 def test_bad_input(commit):
@@ -109,9 +111,13 @@ def test_bad_input(commit):
 def test_this_projects_own_kernels(commit, in_tmp):
     shutil.copytree(ROOT / "knnbench", in_tmp / "knnbench", ignore=shutil.ignore_patterns("__pycache__"))
     table, one_loop = (f"knnbench/kernels/{name}.py" for name in ("table", "one_loop"))
-    whole = (in_tmp / table).read_text()
+    whole = (in_tmp / table).read_text("utf-8")
     commit({table: whole.replace('"broadcast", "One', '"renamed", "One')})
-    slow = (in_tmp / one_loop).read_text().replace("    cosine =", "    __import__('time').sleep(0.005)\n    cosine =")
+    slow = (
+        (in_tmp / one_loop)
+        .read_text("utf-8")
+        .replace("    cosine =", "    __import__('time').sleep(0.005)\n    cosine =")
+    )
     commit({table: whole, one_loop: slow})
     done = compare("HEAD~", "--op", "search", "--metric", "cosine", kernel="one_loop,broadcast")
     assert done.returncode == 1 and "1 slower, 1 only in HEAD" in done.stdout

@@ -37,6 +37,15 @@ def test_a_name_is_no_formula(report):
     assert {row["kernel"] for row in read_csv(report / "results.csv")} == {"two_loop", f"'{HOSTILE}"}
 
 
+def test_a_long_name_leaves_room_for_the_plot(tmp_path):
+    name = "k_nearest_neighbor.py:KNearestNeighbor.compute_distances_one_loop"
+    simulated_run({"two_loop": COSTS["two_loop"], name: COSTS[HOSTILE]}, [(5, 5, 5)]).save(tmp_path / "run.json")
+    figure = knnbench.load(tmp_path).plot()
+    figure.render("png")
+    assert figure.axes[0].get_position().width > 0.5
+    assert figure.axes[0].get_yticklabels()[1].get_text() == "compute_distances_one_loop"
+
+
 def test_predictions_are_marked_as_such(report):
     printed = command("report", report.parent, "--predict", "200x4000x8").stdout
     assert "Predicted, not measured" in printed
