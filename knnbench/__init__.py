@@ -3,9 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from knnbench.kernels.api import cosine_distance, euclidean_distance, pairwise, search
-
 if TYPE_CHECKING:
+    from knnbench.kernels.api import cosine_distance, euclidean_distance, pairwise, search
     from knnbench.knn.choose_k import kfold_choose_k
     from knnbench.knn.classifier import KNNClassifier
     from knnbench.knn.voting import predict_weighted
@@ -23,8 +22,9 @@ __all__ = [
     "search",
 ]
 
-# These bring heavy libraries with them, so they are imported on first use.
+# Each is imported on first use, so that the command starts quickly.
 _LAZY = {
+    **dict.fromkeys(("cosine_distance", "euclidean_distance", "pairwise", "search"), "kernels.api"),
     "KNNClassifier": "knn.classifier",
     "kfold_choose_k": "knn.choose_k",
     "predict_weighted": "knn.voting",
@@ -36,7 +36,8 @@ _LAZY = {
 def _load(name: str) -> Any:
     if name not in _LAZY:
         raise AttributeError(f"module 'knnbench' has no attribute {name!r}")
-    return getattr(import_module(f"knnbench.{_LAZY[name]}"), name)
+    globals()[name] = found = getattr(import_module(f"knnbench.{_LAZY[name]}"), name)
+    return found
 
 
 if not TYPE_CHECKING:  # or a type checker would take any misspelt name

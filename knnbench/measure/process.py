@@ -17,6 +17,7 @@ import cloudpickle
 
 from knnbench.data.synthetic import Inputs
 from knnbench.kernels.table import Kernel
+from knnbench.measure import pipe
 from knnbench.measure.case import Case
 
 # Imports, and compiling our own kernels, may take this long on a slow machine.
@@ -78,6 +79,7 @@ class Worker:
             env=self._environment,
             start_new_session=True,  # Ctrl-C is the parent's to handle
         )
+        pipe.widen(process.stdin)
         if os.path.exists(_GUARD[0]):
             self._guard = subprocess.Popen(
                 [*_GUARD, str(process.pid)], stdin=subprocess.PIPE, stderr=subprocess.DEVNULL, start_new_session=True
@@ -107,9 +109,8 @@ class Worker:
         alarm.daemon = True
         alarm.start()
         try:
-            pickle.dump((request, arguments, limit), process.stdin, protocol=5)
-            process.stdin.flush()
-            status, value = pickle.load(process.stdout)
+            pipe.send(process.stdin, (request, arguments, limit))
+            status, value = pipe.receive(process.stdout)
         except (EOFError, OSError, pickle.UnpicklingError):
             with suppress(subprocess.TimeoutExpired):
                 process.wait(2)

@@ -6,7 +6,6 @@ may hold another revision of this package.
 
 import faulthandler
 import os
-import pickle
 import threading
 import time
 from traceback import walk_tb
@@ -15,7 +14,7 @@ from types import FrameType
 import psutil
 
 from knnbench.kernels.user import BadResultError
-from knnbench.measure import stopwatch
+from knnbench.measure import pipe, stopwatch
 from knnbench.measure.session import Session
 
 
@@ -56,7 +55,7 @@ def serve(parent: int) -> None:
     session = Session()
     while True:
         try:
-            name, arguments, limit = pickle.load(requests)
+            name, arguments, limit = pipe.receive(requests)
         except EOFError:
             os._exit(0)
         # This needs no GIL, so it ends even a hang in compiled code whose parent was killed.
@@ -67,5 +66,4 @@ def serve(parent: int) -> None:
             reply = _status_and_reason(error, loading=name.startswith("load"))
         faulthandler.cancel_dump_traceback_later()
         del arguments
-        pickle.dump(reply, replies, protocol=5)
-        replies.flush()
+        pipe.send(replies, reply)

@@ -240,4 +240,4 @@ def test_an_unavailable_gpu_is_explained():
 
 def test_importing_brings_no_heavy_library():
     loaded = python("import sys, knnbench.cli; print(*sys.modules)").split()
-    assert not {"numba", "scipy", "sklearn", "pandas", "matplotlib", "torch"} & set(loaded)
+    assert not {"numpy", "numba", "scipy", "sklearn", "pandas", "matplotlib", "torch"} & set(loaded)
