@@ -21,9 +21,9 @@ METRICS, DTYPES = ["euclidean", "cosine"], ["float32", "float64"]
 @pytest.mark.parametrize("metric", METRICS)
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize("data", RECIPES)
-@pytest.mark.parametrize("shape", [(2, 300, 9), (37, 700, 3), (61, 900, 45), (25, 530, 803)], ids=str)
+@pytest.mark.parametrize("shape", [(2, 300, 9), (90, 3, 21), (37, 700, 3), (61, 900, 45), (25, 530, 803)], ids=str)
 def test_every_kind_of_data(shape, data, dtype, metric):
-    assert_exact(*generate(data, *shape, dtype), 7, metric)
+    assert_exact(*generate(data, *shape, dtype), min(7, shape[1]), metric)
 
 
 @pytest.mark.parametrize("metric", METRICS)
@@ -58,6 +58,14 @@ def test_any_k(k):
 @given(st.integers(0, 2**32), st.sampled_from([8, 20, 30]), st.sampled_from(DTYPES), st.integers(1, 8))
 def test_near_ties_at_the_kth_place(d, scales, seed, m, dtype, k):
     assert_exact_search(*near_ties(seed, m, d, dtype, scales), k)
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("d", [3, 300, 4096])
+def test_near_ties_for_a_single_query(d, dtype):
+    X_test, X_train = near_ties(d, 30, d, dtype, 0)
+    for query in X_test:
+        assert_exact_search(query[None], X_train, 2)
 
 
 def test_near_ties_fail_without_the_margin(tmp_path):

@@ -13,6 +13,8 @@ from knnbench.kernels.jit import helper, inlined
 from knnbench.kernels.simd.vectors import F64, Address, Code, Pointer, Value, generated, lanes_of, total
 
 _CHAINS = 4
+# Up to here `squared_gap` is within the tolerance of float32.
+QUICK_GAP_DIMS = 4096
 
 
 def _sum_of_squares(

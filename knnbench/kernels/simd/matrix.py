@@ -7,7 +7,7 @@ import numpy as np
 from knnbench.kernels.bound import RUN, TINY
 from knnbench.kernels.contract import Array, require_finite_inputs
 from knnbench.kernels.jit import compiled, helper, inlined
-from knnbench.kernels.simd.exact import distance, squared_gap, unit_factor
+from knnbench.kernels.simd.exact import QUICK_GAP_DIMS, distance, squared_gap, unit_factor
 from knnbench.kernels.simd.frame import find_centre
 from knnbench.kernels.simd.host import BLOCK_BYTES, DIFFERENCES_COST, PANEL_BYTES, ROWS
 from knnbench.kernels.simd.matrix_steps import add_differences, add_products, finish_row
@@ -18,21 +18,22 @@ from knnbench.kernels.simd.split import split
 from knnbench.kernels.simd.vectors import Address, at, lowest_bit
 from knnbench.kernels.threads import run_all
 
-_FEW_QUERIES = 3
+# Packing a row costs about as much as this many distances between single rows.
+_PACKING_IN_PAIRS = 4
 _SMALL_JOB = 1 << 18
 _DIRECT_UP_TO_DIMS = 16
 _SLAB = 3 * RUN
 # A float32 sum over more slabs than this, or more dimensions, could leave the tolerance.
 _MOST_SLABS, _MOST_TILE_DIMS = 64, 1 << 18
 _SAMPLES = 128
-_QUICK_GAP_DIMS = 4096
 
 
 def pairwise(X_test: Array, X_train: Array, metric: str, out: Array | None = None) -> Array:
     (m, d), n, dtype = X_test.shape, len(X_train), X_test.dtype
     if out is None:
         out = np.empty((m, n), dtype)
-    fill = (_fill_by_rows if m <= _FEW_QUERIES or d > _MOST_TILE_DIMS else _fill_by_tiles)[dtype]
+    by_rows = (m + 1) * (n + 1) <= _PACKING_IN_PAIRS * (m + n + 4) or d > _MOST_TILE_DIMS
+    fill = (_fill_by_rows if by_rows else _fill_by_tiles)[dtype]
     cosine = metric == "cosine"
     if m * n * d < _SMALL_JOB:
         finite = fill(X_test, X_train, cosine, out, 0, m, 0, n)
@@ -52,7 +53,7 @@ _ARGUMENTS = "{rows}, {rows}, boolean, {real}[:, ::1], int64, int64, int64, int6
 
 @inlined
 def _entry(a: Address, b: Address, d: int, cosine: bool, a_factor: float, b_factor: float) -> float:
-    if not cosine and d <= _QUICK_GAP_DIMS:
+    if not cosine and d <= QUICK_GAP_DIMS:
         square = squared_gap(a, b, d)
         if TINY < square < math.inf:
             return math.sqrt(square)

@@ -10,17 +10,18 @@ from functools import partial
 
 import numpy as np
 
-from knnbench.kernels.contract import FLOAT32, FLOAT64, Array, Neighbours, result_dtype
+from knnbench.kernels.contract import FLOAT32, FLOAT64, Array, Neighbours, is_ready, result_dtype
 from knnbench.kernels.simd.clusters import clusters
 from knnbench.kernels.simd.copies import without_surplus_copies
 from knnbench.kernels.simd.host import PAIR_PRODUCT, ROWS
 from knnbench.kernels.simd.rows import Rows
-from knnbench.kernels.simd.scan import Screen, scan
+from knnbench.kernels.simd.scan import Screen, scan, scan_small
 from knnbench.kernels.simd.split import CLUSTER_COST
 from knnbench.kernels.threads import run_all, thread_count
 
 # With fewer, rounding to 16 bits costs more than it saves; with more dimensions, it rules out too little.
 _COARSE_DIMS, _COARSE_FROM_QUERIES = range(12, 6144), 2 * ROWS
+_SMALL_JOB, _SMALL_RESULT = 2_000_000, 1200
 _FITS_FLOAT32 = "?bBhHef"
 
 
@@ -31,6 +32,8 @@ def fit(X_train: Array, metric: str) -> Callable[[Array, int], Neighbours]:
 
 def _search(X_train: Array, metric: str, X_test: Array, k: int) -> Neighbours:
     m, d = X_test.shape
+    if (m + 8) * len(X_train) * (d + 8) < _SMALL_JOB and m * k < _SMALL_RESULT and is_ready(X_test, X_train):
+        return scan_small(X_test, X_train, metric == "cosine", k)
     result = np.empty((m, k), result_dtype(X_test, X_train)), np.empty((m, k), np.int64)
     dtype = FLOAT32 if X_test.dtype.char in _FITS_FLOAT32 and X_train.dtype.char in _FITS_FLOAT32 else FLOAT64
     test, train, cosine = Rows(X_test, dtype), Rows(X_train, dtype), metric == "cosine"

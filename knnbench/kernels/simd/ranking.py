@@ -1,17 +1,20 @@
 """The exact pass of a search: float64 distances to chosen rows, merged into a query's k best so far."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
+from knnbench.kernels.bound import PAIRWISE_TOLERANCE, TINY
 from knnbench.kernels.contract import Array
-from knnbench.kernels.jit import compiled, helper
-from knnbench.kernels.simd.exact import distance, unit_factor
+from knnbench.kernels.jit import compiled, helper, inlined
+from knnbench.kernels.simd.exact import QUICK_GAP_DIMS, distance, squared_gap, unit_factor
 from knnbench.kernels.simd.scratch import keep_alive, piece, workspace
 from knnbench.kernels.simd.vectors import F64, I64, Address, Code, Pointer, Value, at, generated, lanes_of
 
 # The index in a place not yet filled. It loses every tie, even one at an infinite distance.
 NOBODY = 2**62
+_QUICK_GAP_ERROR = PAIRWISE_TOLERANCE["float32"]
 _COUNTED_RUN = 16 * lanes_of(F64)
 
 
@@ -106,6 +109,21 @@ def rank(
     return finite
 
 
+@inlined
+def _list_rivals(query: Address, block: Address, count: int, d: int, worst: float, rows: Address) -> int:
+    """The rows that a quick look, in their own precision, does not show to be farther than `worst`."""
+    limit, listed = worst * worst * (1 + 4 * _QUICK_GAP_ERROR) + TINY, 0
+    looks = limit < math.inf and d <= QUICK_GAP_DIMS
+    for row in range(count):
+        rows[listed] = row
+        if looks:
+            square = squared_gap(query, at(block, row * d), d)
+            listed += not (square > limit) & (square < math.inf)
+        else:
+            listed += 1
+    return listed
+
+
 @compiled("{rows}, {rows}, int64, boolean, float64[:, ::1], int64[:, ::1]")
 def rank_all(queries: Array, train: Array, first_index: int, cosine: bool, distances: Array, indices: Array) -> bool:
     """Search without a screen, for so few queries that packing the training rows would not repay."""
@@ -116,14 +134,13 @@ def rank_all(queries: Array, train: Array, first_index: int, cosine: bool, dista
     rows = piece(memory, 0, np.int64)
     work = Ranked(piece(memory, 1, np.float64), piece(memory, 2, np.int64))
     spare = Ranked(piece(memory, 3, np.float64), piece(memory, 4, np.int64))
-    for position in range(batch):
-        rows[position] = position
     finite = True
     for first in range(0, n, batch):
         count = min(batch, n - first)
         for i in range(len(queries)):
             best = Ranked(at(distances, i * k), at(indices, i * k))
             query, block = at(queries, i * d), at(train, first * d)
-            finite &= rank(query, block, d, cosine, rows, count, first_index + first, best, k, work, spare)
+            listed = _list_rivals(query, block, count, d, math.inf if cosine else best.distances[k - 1], rows)
+            finite &= rank(query, block, d, cosine, rows, listed, first_index + first, best, k, work, spare)
     keep_alive(memory)
     return finite

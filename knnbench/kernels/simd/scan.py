@@ -73,6 +73,15 @@ def scan(test: Rows, train: Rows, cosine: bool, level: Screen, result: Neighbour
     return np.concatenate(queries), np.concatenate(leaders)
 
 
+@np.errstate(over="ignore")
+def scan_small(X_test: Array, X_train: Array, cosine: bool, k: int) -> Neighbours:
+    """For inputs that are ready to read, and so small that planning would take longer than the search."""
+    found = _nothing_found(len(X_test), k)
+    if not _search_block(X_test, X_train, 0, cosine, Screen.PATIENT, found):
+        require_finite_inputs(X_test, X_train)
+    return found.distances.astype(X_test.dtype, copy=False), found.indices
+
+
 def _nothing_found(m: int, k: int) -> _Found:
     found = _Found(np.empty((m, k)), np.empty((m, k), np.int64), np.empty(m, np.int64))
     found.distances.fill(np.inf)

@@ -14,6 +14,8 @@ CLUSTER_COST = 12_000_000  # of setting up a search of its own for a cluster of 
 
 # What all threads together may hold for their test rows.
 _QUERY_BYTES = 24 << 20
+# More test rows than this repay a task no better, and push its workspace out of the cache.
+_MOST_QUERIES = 2400
 
 Plan = tuple[int, list[slice], list[slice]]
 
@@ -24,7 +26,7 @@ def split(m: int, n: int, d: int, query_cost: int, query_bytes: int, most_train_
     Every task packs its own training rows and pays `query_cost` for each of its test rows, so cutting
     either side repeats work on the other. The cheapest grid wins.
     """
-    if _cost(m, n, d, query_cost) < 2 * _WORTH_A_THREAD and m * query_bytes < _QUERY_BYTES:
+    if _cost(m, n, d, query_cost) < 2 * _WORTH_A_THREAD and m * query_bytes < _QUERY_BYTES and m <= _MOST_QUERIES:
         return 1, [slice(0, m)], [slice(0, n)]
     return _cheapest(m, n, d, query_cost, query_bytes, most_train_parts, thread_count())
 
@@ -37,7 +39,7 @@ def _cost(m: int, n: int, d: int, query_cost: int) -> int:
 def _cheapest(m: int, n: int, d: int, query_cost: int, query_bytes: int, most_train_parts: int, cores: int) -> Plan:
     threads = max(1, min(cores, _cost(m, n, d, query_cost) // _WORTH_A_THREAD))
     strips = -(-m // ROWS)
-    fewest = -(-strips // max(1, _QUERY_BYTES // threads // (query_bytes * ROWS)))
+    fewest = -(-strips // max(1, min(_QUERY_BYTES // threads // query_bytes, _MOST_QUERIES) // ROWS))
 
     def finish_time(grid: tuple[int, int]) -> float:
         test_parts, train_parts = grid
