@@ -81,7 +81,12 @@ class Kernel:
     def fit(self, X_train: Array, metric: str) -> Searcher:
         if hasattr(self.code, "fit"):
             return self.code.fit(X_train, metric)
-        return partial(top_k.search, self.code.pairwise, X_train, metric)
+        return partial(top_k.search, self.code.pairwise, self.chunk_values(*X_train.shape), X_train, metric)
+
+    def chunk_values(self, n: int, d: int) -> int:
+        """The distances that the shared search asks for at a time: fewer if each may take d temporaries."""
+        cautious = self.role == "user" or self.scratch is _differences
+        return top_k.chunk_values(n, d, 1 << 23) if cautious else top_k.chunk_values(n, d)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return find, (self.source if self.role == "user" else self.name,)
@@ -89,6 +94,10 @@ class Kernel:
 
 def _none(m: int, n: int, d: int) -> int:
     return 0
+
+
+def _differences(m: int, n: int, d: int) -> int:
+    return m * n * d
 
 
 _TUNED: dict[str, Any] = {"source": "simd", "exact": True, "checks_values": True, "scratch": _none}
@@ -100,7 +109,7 @@ KERNELS = {
     for kernel in (
         Kernel("two_loop", "A Python loop over both sets of rows", "two_loop"),
         Kernel("one_loop", "A loop over test rows, vectorized over training rows", "one_loop"),
-        Kernel("broadcast", "One m×n×d difference, no loop", "broadcast", scratch=lambda m, n, d: m * n * d),
+        Kernel("broadcast", "One m×n×d difference, no loop", "broadcast", scratch=_differences),
         Kernel("no_loop", "‖a‖² + ‖b‖² − 2a·b, by one matrix product", "no_loop"),
         Kernel("numba", "A plain compiled loop nest on every core", "numba_loops"),
         Kernel("simd", "Register tiles, cache blocks, threads; search fused with selection", **_TUNED),

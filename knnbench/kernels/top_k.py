@@ -8,18 +8,18 @@ from knnbench.kernels.contract import Array, Neighbours, row_blocks
 from knnbench.kernels.user import BadResultError
 
 # Below 32 MB, glibc reuses a chunk's memory. A larger one is mapped afresh, which can take longer than filling it.
-_REUSED_VALUES, _MOST_VALUES = 1 << 21, 1 << 26
+_REUSED_VALUES = 1 << 21
 
 
-def chunk_values(n: int, d: int) -> int:
+def chunk_values(n: int, d: int, most: int = 1 << 26) -> int:
     """Each chunk reads all the training rows, so wide or many rows need more test rows to repay that."""
-    return max(_REUSED_VALUES, min(n * max(d, 32), _MOST_VALUES))
+    return max(_REUSED_VALUES, min(n * max(d, 32), most))
 
 
 def search(
-    pairwise: Callable[[Array, Array, str], Array], X_train: Array, metric: str, X_test: Array, k: int
+    pairwise: Callable[[Array, Array, str], Array], chunk: int, X_train: Array, metric: str, X_test: Array, k: int
 ) -> Neighbours:
-    chunks = row_blocks(len(X_test), len(X_train), chunk_values(*X_train.shape))
+    chunks = row_blocks(len(X_test), len(X_train), chunk)
     found = [smallest(pairwise(X_test[rows], X_train, metric), k) for rows in chunks]
     distances, indices = zip(*found, strict=True)
     return np.concatenate(distances), np.concatenate(indices)

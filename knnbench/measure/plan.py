@@ -1,5 +1,6 @@
 """From the user's options to the cases of a run, and the inputs for each."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from itertools import product
@@ -14,7 +15,7 @@ from knnbench.kernels.table import VARIANTS, Kernel, find
 from knnbench.kernels.threads import thread_count, usable_cores
 from knnbench.measure.case import Case
 from knnbench.measure.options import Options, counts, listed, names, seconds
-from knnbench.measure.presets import DEFAULT_K, EXTRAS, PRESETS, Preset, Shape
+from knnbench.measure.presets import DEFAULT_K, EXTRAS, PRESETS, Preset, Shape, for_real_data
 
 MOST_CASES = 20_000
 _AXES = ("n_test", "n_train", "dims")
@@ -61,9 +62,11 @@ def default_metrics(kernels: dict[str, Kernel]) -> list[str]:
 
 def make_plan(options: Options, preset: Preset | None = None) -> Plan:
     preset = preset or PRESETS[(names(options.preset, "--preset", PRESETS) or ["quick"])[0]]
-    kernels, baseline = _kernels_and_baseline(options, preset)
     sizes = {axis: counts(getattr(options, axis), f"--{axis.replace('_', '-')}") for axis in _AXES}
     shapes, splits = _shapes(options, preset, sizes)
+    if options.data and splits and preset is PRESETS["quick"] and not options.preset:
+        preset = for_real_data(preset, sum(math.prod(split.shape[1:]) for split in splits.values()))
+    kernels, baseline = _kernels_and_baseline(options, preset)
     ops, ks = names(options.op, "--op", OPS) or OPS, counts(options.k, "--k")
     metrics = names(options.metric, "--metric", METRICS) or default_metrics(kernels)
     threads = counts(options.threads, "--threads") or [thread_count()]

@@ -1,6 +1,6 @@
 """The named workloads."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from knnbench.kernels.contract import DTYPES, OPS
@@ -98,3 +98,9 @@ PRESETS = {
     ),
     "cs231n": Preset([Shape(500, 5000, 3072)], (*LADDER, "scipy", "sklearn"), budget=900, dtypes=("float64",)),
 }
+
+
+def for_real_data(preset: Preset, values: int) -> Preset:
+    """Someone who brings data wants to know which library suits it, and large data needs longer."""
+    kernels = (*preset.kernels, "faiss", "sklearnex", "torch")
+    return replace(preset, kernels=kernels, budget=min(preset.budget + values / 500_000, 1800))

@@ -123,7 +123,7 @@ class Sweep:
         def cost(result: Result) -> float:
             seconds, rounds = self.expected[id(result)], self._rounds_for(result) - len(result.samples)
             calls = 1.4 * seconds if seconds > _SLOW else seconds + max(seconds, _LEAST_EFFORT)
-            return max(0, rounds) * (calls + 0.003 + result.case.input_bytes / 6e8)
+            return max(0, rounds) * (calls + 0.003 + result.case.input_bytes / 1e9)
 
         spare = max(self._left() - 1.5 * starting * (self.rounds - 1), self._left() / 2)
         # A problem's few fastest kernels come before any problem's slow ones, so that no shape goes unmeasured.
@@ -135,6 +135,7 @@ class Sweep:
                 spare -= cost(result)
             elif not result.timed:
                 result.reason = f"{OVER_BUDGET}: {as_prediction(self.expected[id(result)])}"
+                result.reason += f", and {cost(result):,.0f} s in all" * (cost(result) > 1)
         kept = [result for result in todo if result.timed or result.reason == NOT_REACHED]
         self.effort = min(_LEAST_EFFORT + 0.5 * spare / max(1, len(kept) * self.rounds), _MOST_EFFORT)
         return kept

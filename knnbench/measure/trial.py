@@ -7,7 +7,6 @@ import numpy as np
 
 from knnbench.data.synthetic import Inputs
 from knnbench.kernels.memory import ALWAYS_FITS, format_bytes, free_bytes
-from knnbench.kernels.top_k import chunk_values
 from knnbench.knn import voting
 from knnbench.measure.case import Case
 from knnbench.measure.cost import WORK_ONLY, CostModel
@@ -53,7 +52,7 @@ class Trials:
         if self._hangs.get(case.kernel, 0) >= _MOST_HANGS_IN_A_ROW:
             raise CaseError("skipped", f"not tried: it hung on {_MOST_HANGS_IN_A_ROW} cases in a row")
         m, n, d = case.shape
-        rows = m if case.k is None else min(m, max(1, chunk_values(n, d) // n))
+        rows = m if case.k is None else min(m, max(1, kernel.chunk_values(n, d) // n))
         values = kernel.scratch(rows, n, d) + (m * n if case.k is None else 3 * m * case.k)
         # The inputs stand here, and twice in the worker, which checks that they do not change.
         needed = values * np.dtype(case.dtype).itemsize + 4 * case.input_bytes + _JUDGING_BYTES * n

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from knnbench.kernels.table import KERNELS
 from knnbench.measure.case import Case
 from knnbench.measure.options import Options
 from knnbench.measure.plan import make_plan
@@ -36,6 +37,14 @@ def test_a_users_function_is_euclidean_and_gets_a_name_of_its_own():
 
 def test_a_baseline_joins_the_kernels():
     assert list(make_plan(Options(kernel="simd", baseline="no_loop")).kernels) == ["no_loop", "simd"]
+
+
+def test_large_data_gets_the_peers_more_time_and_fewer_queries(tmp_path):
+    np.save(tmp_path / "many.npy", np.ones((500_000, 128), "u1"))
+    plan = make_plan(Options(data=str(tmp_path / "many.npy")))
+    assert {name for name in ("faiss", "sklearnex", "torch") if not KERNELS[name].unavailable()} <= set(plan.kernels)
+    assert (round(plan.budget), plan.cases[0].n_test) == (188, 390)
+    assert make_plan(Options(data=str(tmp_path / "many.npy"), budget=5)).budget == 5
 
 
 def test_real_data_gives_its_own_shape():
