@@ -1,15 +1,87 @@
-import re
+"""The manual's examples run, and its links lead somewhere."""
 
+import re
+import runpy
+import shlex
+import shutil
+import subprocess
+from dataclasses import replace
+from itertools import product
+from pathlib import Path
+
+import numpy as np
 import pytest
-from support import ROOT
+from support import GOOD_KERNEL, ROOT, simulated_run
+
+from knnbench.cli import app
+from knnbench.measure import plan, runner, sweep
+from knnbench.measure.options import Options
+from knnbench.report.results import Results
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-EXAMPLES = [code for page in PAGES for code in re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL)]
+MANUAL = "\n".join(page.read_text("utf-8") for page in PAGES)
+PROGRAMS = re.findall(r"```python\n(.*?)```", MANUAL, re.DOTALL)
+# tests/gpu runs those that need a card.
+COMMANDS = sorted({line.strip() for line in re.findall(r"^knnbench ([a-z][^#\n]*)", MANUAL, re.M) if "gpu" not in line})
+STUDENT = """
+class KNearestNeighbor:
+    def compute_distances_one_loop(self, X):
+        return l2(X, self.X_train)
+"""
 
 
-@pytest.mark.parametrize("code", EXAMPLES, ids=range(len(EXAMPLES)))
-def test_examples_run(code, in_tmp):
+@pytest.fixture
+def users_folder(in_tmp, monkeypatch):
+    """The files that the examples name, in a repository. Of each run, only the two ends are timed, and once."""
+    vectors = np.random.default_rng(0).random((200, 4), "f4")
+    np.save("vectors.npy", vectors)
+    for name in ("base.fvecs", "query.fvecs"):
+        np.c_[np.full(200, 4, "i4").view("f4"), vectors].tofile(name)
+    np.savetxt("flowers.csv", np.c_[vectors, np.arange(200) % 3], "%g", ",", header="a,b,c,d,species", comments="")
+    Path("mypackage").mkdir()
+    for name in ("knn.py", "dist.py", "mypackage/distances.py"):
+        Path(name).write_text(GOOD_KERNEL + STUDENT)
+    for step in ("init -b main", "add .", "-c user.name=a -c user.email=a commit -m a", "tag v1.0"):
+        subprocess.run(["git", *step.split()], check=True, capture_output=True)
+
+    def shortened(options):
+        whole = plan.make_plan(options)
+        return replace(whole, cases=[whole.cases[0], replace(whole.cases[0], kernel=whole.cases[-1].kernel)])
+
+    monkeypatch.setattr(runner, "make_plan", shortened)
+    monkeypatch.setattr(sweep, "ROUNDS", 1)
+
+
+@pytest.mark.parametrize("code", PROGRAMS, ids=range(len(PROGRAMS)))
+def test_programs_run(code, in_tmp):
+    np.save("vectors.npy", np.random.default_rng(0).random((200, 4)))
     exec(code, {"__name__": "__main__"})
+
+
+@pytest.mark.parametrize("line", COMMANDS)
+def test_commands_run(line, users_folder, monkeypatch):
+    monkeypatch.setattr(Results, "plots", [])  # they take longest, and have tests of their own
+    arguments = shlex.split(line)
+    for path in (Path(word) for word in arguments if word.startswith("results/")):
+        if "--resume" in arguments:
+            with runner.Runner.new(Options("no_loop"), path):
+                pass
+        elif (ROOT / path).exists():
+            shutil.copytree(ROOT / path, path, dirs_exist_ok=True)
+        else:
+            path.mkdir(parents=True)
+            simulated_run({"two_loop": lambda *shape: np.prod(shape)}, product([1, 9], repeat=3)).save(
+                path / "run.json"
+            )
+    if arguments[0] == "compare" and "--kernel" not in arguments:
+        pytest.skip("tests/compare runs this, on a copy of this project")
+    hurried = ["--budget", "0.1"] * (arguments[0] == "compare")
+    assert app([*arguments, *hurried], standalone_mode=False) in ((0, 125) if hurried else (0, None))
+
+
+@pytest.mark.parametrize("script", ["kernel_figures.py", "regression_trials.py"])
+def test_the_scripts_behind_the_figures_import(script):
+    assert script in runpy.run_path(ROOT / "tools" / script)["__doc__"]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -20,9 +20,10 @@ import numpy as np
 
 import knnbench
 from knnbench.data.load import load
+from knnbench.kernels.memory import format_bytes
 from knnbench.measure import oracle, stopwatch
 from knnbench.measure.case import Case
-from knnbench.report.text import duration, size
+from knnbench.report.text import duration
 
 SEARCH = Case("search", "euclidean", "auto", "float32", 2000, 20000, 128, k=10)
 PAIRWISE = replace(SEARCH, op="pairwise", n_train=5000, k=None)
@@ -62,7 +63,7 @@ def growth() -> None:
             result = call()
             peak = tracemalloc.get_traced_memory()[1] - sum(part.nbytes for part in result)
             tracemalloc.stop()
-            print(case, duration(seconds), size(peak))
+            print(case, duration(seconds), format_bytes(peak))
 
 
 def threads() -> None:

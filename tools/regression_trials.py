@@ -18,7 +18,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from statistics import median
 
-SHAPE = M, N, D = 200, 1000, 64
+M, N, D = 200, 1000, 64
 FUNCTIONS = ["one_loop", "by_dimension", "broadcast", "chunked", "product", "cdist", "jitted", "jitted_parallel"]
 CONDITIONS = {"quiet": 0, "busy": 0, "+10%": 10, "+5%": 5}
 
