@@ -59,8 +59,13 @@ def upload(values: Array | Tensor, device: torch.device | str = _KIND) -> Tensor
     return torch.from_numpy(np.ndarray(values.shape, values.dtype, values) if values.size else values.copy()).to(device)
 
 
-def download(result: Any) -> Any:
-    return tuple(map(download, result)) if isinstance(result, tuple) else result.cpu().numpy()
+def download(result: Any, out: Array | None = None) -> Any:
+    """Into numpy's memory, whose huge pages are several times quicker to fill than torch's own."""
+    if isinstance(result, tuple):
+        return tuple(map(download, result))
+    out = np.empty(result.shape, str(result.dtype).removeprefix("torch.")) if out is None else out
+    upload(out, "cpu").copy_(result)
+    return out
 
 
 def pairwise(code: Any, X_test: Matrix, X_train: Matrix, metric: str, dtype: np.dtype[Any], out: Any) -> Any:
@@ -74,7 +79,7 @@ def pairwise(code: Any, X_test: Matrix, X_train: Matrix, metric: str, dtype: np.
             return code.pairwise(test, train, metric, out) if m else test.new_empty((0, n)) if out is None else out
         result = out if out is not None and out.flags.carray else np.empty((m, n), dtype)
         for rows in row_blocks(m, n, 8 * block_values(device)):
-            upload(result[rows], "cpu").copy_(code.pairwise(test[rows], train, metric))
+            download(code.pairwise(test[rows], train, metric), result[rows])
     if out is not None and out is not result:
         out[...] = result
     return result if out is None else out

@@ -68,6 +68,8 @@ def _as_array(values: Any, name: str) -> Array:
         raise ValueError(f"{name} is sparse; pass a dense array")
     if getattr(values, "is_cuda", False) is True:
         raise ValueError(f'{name} is on a GPU; pass kernel="gpu", or move it to the host')
+    if hasattr(values, "requires_grad"):  # a tensor, which numpy takes only without a gradient and in its own dtypes
+        values = values.detach().float() if "bfloat16" in str(values.dtype) else values.detach()
     if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
         raise ValueError(f"{name} has masked values; fill or drop them")
     try:

@@ -2,7 +2,10 @@
 
 import ctypes
 import os
+import shutil
 import sys
+import sysconfig
+from pathlib import Path
 
 _FIRST_CAPABILITY = (8, 0)  # the oldest that Triton supports
 
@@ -28,3 +31,11 @@ def why_no_card() -> str | None:
     if torch.cuda.get_device_capability() < _FIRST_CAPABILITY:
         return f"needs a GPU of compute capability 8.0 or later, which the {torch.cuda.get_device_name()} is not"
     return None
+
+
+def why_no_triton() -> str | None:
+    """Triton builds a small C module at its first launch."""
+    has_compiler = os.environ.get("CC") or shutil.which("gcc") or shutil.which("clang")
+    if is_interpreted() or (has_compiler and Path(sysconfig.get_path("include", "posix_prefix"), "Python.h").exists()):
+        return None
+    return "needs a C compiler and Python's headers, with which Triton builds its launcher"

@@ -66,7 +66,9 @@ class Kernel:
         for module in filter(None, ["torch" * self.on_card, self.needs]):
             if find_spec(module) is None:
                 return f"needs the {module} module: install knnbench's `{'gpu' if self.on_card else 'peers'}` extra"
-        return driver.why_no_card() if self.on_card else None
+        if not self.on_card:
+            return None
+        return driver.why_no_card() or (driver.why_no_triton() if self.needs == "triton" else None)
 
     def lacks(self, op: str, metric: str, dtype: str) -> str | None:
         for wanted, offered in ((op, self.ops), (metric, self.metrics), (dtype, self.dtypes)):

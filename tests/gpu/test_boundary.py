@@ -1,5 +1,6 @@
 """Arrays and tensors on their way to the card and back, and timing there."""
 
+import os
 import pickle
 import re
 from importlib import import_module
@@ -10,6 +11,7 @@ from support import assert_close, command, read_csv
 
 import knnbench
 from knnbench.data.synthetic import generate
+from knnbench.kernels import driver
 from knnbench.kernels.table import find
 from knnbench.measure import oracle
 from knnbench.measure.case import Case
@@ -54,6 +56,19 @@ def test_result_types(card, one, other, result):
     assert (from_arrays.dtype, from_tensors[0].dtype, from_tensors[1].dtype) == (result, result, "i8")
     assert_close(from_arrays, oracle.distances(X_test, X_train, "euclidean"), "euclidean")
     assert_close(from_tensors[0], np.sort(oracle.distances(X_test, X_train, "euclidean")), "euclidean")
+
+
+def test_tensors_on_the_host_are_arrays_to_every_kernel(card):
+    rows = card.torch.tensor([[0.0], [3.0]], dtype=card.torch.bfloat16, requires_grad=True)
+    distances = knnbench.pairwise(rows, rows)
+    assert (distances.dtype, distances.tolist()) == ("f4", [[0, 3], [3, 0]])
+
+
+def test_a_missing_compiler_is_named(monkeypatch):
+    monkeypatch.setattr(os, "environ", {"PATH": ""})
+    monkeypatch.setattr(driver, "why_no_card", lambda: None)
+    assert "C compiler" in find("gpu").unavailable()
+    assert find("torch_gpu").unavailable() is None
 
 
 def test_no_test_rows(card):

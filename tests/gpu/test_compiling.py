@@ -29,7 +29,7 @@ def test_every_kernel_compiles_and_fits(interpreter, monkeypatch, tmp_path):
     # The compiler makes a constant of an argument that is 1.
     for shape, dtype, metric in [
         ((5, 1, 1), "float32", "euclidean"),
-        ((5, 16, 80), "float32", "euclidean"),
+        ((5, 4096, 80), "float32", "euclidean"),
         ((5, 17, 33), "float64", "cosine"),
         ((5, 4096, 2), "float64", "euclidean"),
     ]:

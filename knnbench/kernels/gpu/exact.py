@@ -54,7 +54,11 @@ def block_shape(d: int) -> tuple[int, int]:
 def distances(test: Rows, train: Rows, pairs: Tensor) -> Tensor:
     n, d = train.values.shape
     found, (rows, dims) = torch.empty_like(pairs, dtype=torch.float64), block_shape(d)
-    _distances[(triton.cdiv(pairs.numel(), rows),)](*test, *train, pairs, found, pairs.numel(), n, d, rows, dims)
+    count = pairs.numel()
+    # Fused, a·f − b·f would not be zero for equal rows.
+    _distances[(triton.cdiv(count, rows),)](
+        *test, *train, pairs, found, count, n, d, rows, dims, enable_fp_fusion=False
+    )
     return found
 
 

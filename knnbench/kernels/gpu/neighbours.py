@@ -1,7 +1,7 @@
 """A search from end to end: the screen, whole rows of distances for the queries that it leaves, and the ranking."""
 
 from collections.abc import Callable
-from functools import cache, partial
+from functools import lru_cache, partial
 
 import torch
 from torch import Tensor
@@ -16,7 +16,7 @@ from knnbench.kernels.gpu.screen import Screen, group_size
 
 def fit(X_train: Tensor, metric: str) -> Callable[[Tensor, int], tuple[Tensor, Tensor]]:
     train, (n, d), most = Rows.of(X_train, metric), X_train.shape, block_values(X_train.device)
-    screen_for = cache(partial(Screen, train))
+    screen_for = lru_cache(1)(partial(Screen, train))
 
     def search(X_test: Tensor, k: int) -> tuple[Tensor, Tensor]:
         test, m = Rows.of(X_test, metric), len(X_test)

@@ -29,7 +29,8 @@ def fit(X_train: Array, metric: str) -> Callable[[Array, int], Neighbours]:
 
 def matrix(test: Tensor, train: Tensor, metric: str) -> Tensor:
     if metric == "cosine":
-        return torch.addmm(test.new_ones(1), _unit(test), _unit(train).T, alpha=-1)
+        # A bias as long as a row is fused into the product.
+        return torch.addmm(test.new_ones(len(train)), _unit(test), _unit(train).T, alpha=-1)
     # By default it copies both inputs to make one product of it, which a single row does not repay.
     direct = len(test) == 1 and not test.is_cuda
     return torch.cdist(test, train, compute_mode="donot_use_mm_for_euclid_dist") if direct else torch.cdist(test, train)
@@ -40,16 +41,19 @@ def by_cdist(train: Tensor, metric: str, chunk: int) -> Search:
 
 
 def by_addmm(train: Tensor, metric: str, chunk: int) -> Search:
-    """A query's own length and the root cannot change the order, so they are left until after the top-k."""
-    cosine = metric == "cosine"
-    train, start, alpha = (_unit(train), train.new_ones(1), -1) if cosine else (train, _squared_lengths(train), -2)
+    """What cannot change the order, such as a query's own length or the root, is left until after the top-k."""
+    n, prepared = len(train), _unit(train) if metric == "cosine" else _squared_lengths(train)
 
-    def search(test: Tensor, k: int) -> tuple[Tensor, Tensor]:
-        test = _unit(test) if cosine else test
-        found, indices = _top_k(lambda rows: torch.addmm(start, rows, train.T, alpha=alpha), test, len(train), k, chunk)
-        return found if cosine else found.add_(_squared_lengths(test)[:, None]).clamp_(min=0).sqrt_(), indices
+    def cosine(test: Tensor, k: int) -> tuple[Tensor, Tensor]:
+        found, indices = _top_k(lambda rows: rows @ prepared.T, _unit(test).neg_(), n, k, chunk)
+        return found.add_(1), indices
 
-    return search
+    def euclidean(test: Tensor, k: int) -> tuple[Tensor, Tensor]:
+        # With alpha left at 1, the bias is fused into the product.
+        found, indices = _top_k(lambda rows: torch.addmm(prepared, rows, train.T), test * -2, n, k, chunk)
+        return found.add_(_squared_lengths(test)[:, None]).clamp_(min=0).sqrt_(), indices
+
+    return cosine if metric == "cosine" else euclidean
 
 
 def _top_k(scores: Callable[[Tensor], Tensor], test: Tensor, n: int, k: int, chunk: int) -> tuple[Tensor, Tensor]:
