@@ -25,6 +25,7 @@ ROUNDS, FEWEST_ROUNDS = 5, 3
 # A call this long needs no call before it to warm the caches, and fewer rounds.
 _SLOW = 1.0
 _FIRST_IN_LINE = 3
+_OVERRUN = 1.3  # a whole case leaves the caches that its probes stayed in
 _LEAST_EFFORT, _MOST_EFFORT = 0.004, 0.1  # seconds of timing for a case in a round
 
 Workers = dict[tuple[str, int | None], Worker]
@@ -62,6 +63,7 @@ class Sweep:
         self.run, self.progress, self.trials = run, progress, Trials(plan)
         self.deadline = time.monotonic() + plan.budget - reserved
         self.expected: dict[int, float] = {}  # seconds per call, by id of result
+        self.spent: dict[int, float] = {}  # seconds that its last round took, likewise
         self.rounds, self.effort = ROUNDS, _LEAST_EFFORT
 
     def measure(self) -> None:
@@ -80,7 +82,8 @@ class Sweep:
             self._note_libraries(workers)
         for number in range(1, self.rounds):
             due = [r for r in todo if r.timed and len(r.samples) == number < self._rounds_for(r)]
-            if due and (self._left() > 0 or number == 1):
+            # Two rounds are the fewest that give an interval, so only later ones give way to the deadline.
+            if due := due if number == 1 else self._affordable(due, number):
                 with fresh_workers(plan, due, variables) as workers:
                     self._round(number, due, workers)
 
@@ -89,6 +92,15 @@ class Sweep:
 
     def _rounds_for(self, result: Result) -> int:
         return FEWEST_ROUNDS if self.expected[id(result)] > _SLOW else self.rounds
+
+    def _affordable(self, due: list[Result], number: int) -> list[Result]:
+        """If time runs short, the quick cases keep all their rounds, as they are the ones that are close."""
+        spare, kept = self._left(), set()
+        for result in sorted(due, key=lambda result: self.spent.get(id(result), 0)):
+            if (spent := self.spent.get(id(result), 0)) < spare:
+                kept.add(id(result))
+                spare -= spent * (self._rounds_for(result) - number)
+        return [result for result in due if id(result) in kept]
 
     def _attempt(self, result: Result, step: Callable[..., None], *arguments: object) -> bool:
         try:
@@ -123,7 +135,7 @@ class Sweep:
         def cost(result: Result) -> float:
             seconds, rounds = self.expected[id(result)], self._rounds_for(result) - len(result.samples)
             calls = 1.4 * seconds if seconds > _SLOW else seconds + max(seconds, _LEAST_EFFORT)
-            return max(0, rounds) * (calls + 0.003 + result.case.input_bytes / 1e9)
+            return max(0, rounds) * (_OVERRUN * calls + 0.003 + result.case.input_bytes / 1e9)
 
         spare = max(self._left() - 1.5 * starting * (self.rounds - 1), self._left() / 2)
         # A problem's few fastest kernels come before any problem's slow ones, so that no shape goes unmeasured.
@@ -144,12 +156,13 @@ class Sweep:
         shuffler, done = random.Random(number), 0
         for _, rivals in groupby(todo, lambda result: result.case.problem):
             due = [result for result in rivals if len(result.samples) == number]
-            # Two rounds are the fewest that give an interval. Later ones stop at the deadline.
             if number >= 2 and self._left() < 0:
                 return
             for result in shuffler.sample(due, len(due)):
                 self.progress("Checking and timing", (number + done / len(todo)) / self.rounds)
+                started = time.monotonic()
                 self._attempt(result, self._time, result, workers[result.case.kernel, result.case.threads])
+                self.spent[id(result)] = time.monotonic() - started
                 done += 1
 
     def _time(self, result: Result, worker: Worker) -> None:
