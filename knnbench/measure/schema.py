@@ -95,7 +95,7 @@ _OPTIONS |= {"budget": _Positive | None, "timeout": _Positive, "queries": str | 
 _Options: Any = defstruct("_Options", list(_OPTIONS.items()), bases=(_Closed,))
 
 
-class Notes(_Closed):
+class Notes(Struct):
     """What an unfinished run needs to resume."""
 
     options: _Options | None
