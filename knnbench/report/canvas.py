@@ -97,8 +97,8 @@ def panels(
         yield (Plot(name, title, figure), [figure.add_subplot(rows, columns, place + 1) for place in range(count)])
 
 
-def legend(plot: Plot, handles: dict[str, Any]) -> None:
-    labels = list(map(text.printable, text.short_names(handles)))
+def legend(plot: Plot, handles: dict[str, Any], of_kernels: bool = True) -> None:
+    labels = list(map(text.printable, text.short_names(handles) if of_kernels else handles))
     columns = max(1, min(len(labels), int(plot.figure.get_figwidth() * 13) // (max(map(len, labels)) + 6)))
     columns = math.ceil(len(labels) / math.ceil(len(labels) / columns))  # rows of even length
     plot.figure.legend(list(handles.values()), labels, loc="outside lower center", ncols=columns, frameon=False)

@@ -97,5 +97,5 @@ def regions_plot(
             across, up = map(text.printable, dataset.feature_names or ["0", "1"])
             axes.set(title=f"k = {k}" + " (best)" * (k == best), xlabel=across, ylabel=up)
         if len(handles) < len(COLOURS):
-            legend(plot, handles)
+            legend(plot, handles, of_kernels=False)
     return plot
