@@ -64,15 +64,15 @@ def tile_at(number: tl.tensor, m: tl.tensor, ROWS: tl.constexpr, COLUMNS: tl.con
 
 
 @triton.jit
-def cross_terms(
+def expansion(
     test: tl.tuple,
     train: tl.tuple,
     queries: tl.tensor,
     rows: tl.tensor,
     width: tl.tensor,
     RUN: tl.constexpr,
-) -> tl.tensor:
-    """`test` and `train` are packed."""
+) -> tuple[tl.tensor, tl.tensor]:
+    """A + B and −2a·b, for a tile of packed rows."""
     in_test = queries[:, None] * width + tl.arange(0, RUN)[None, :]
     in_train = rows[None, :] * width + tl.arange(0, RUN)[:, None]
     total = tl.zeros((queries.shape[0], rows.shape[0]), test.steps.dtype.element_ty)
@@ -85,4 +85,5 @@ def cross_terms(
             small = tl.dot(a, tl.load(train.low + start + in_train))
             small = tl.dot(tl.load(test.low + start + in_test), b, small)
             total += tl.dot(a, b, small)
-    return total * tl.load(train.steps + rows)[None, :] * (-2 * tl.load(test.steps + queries))[:, None]
+    cross = total * tl.load(train.steps + rows)[None, :] * (-2 * tl.load(test.steps + queries))[:, None]
+    return tl.load(test.squares + queries)[:, None] + tl.load(train.squares + rows)[None, :], cross

@@ -17,7 +17,7 @@ from knnbench.kernels.bound import TINY
 from knnbench.kernels.gpu import exact
 from knnbench.kernels.gpu.exact import Rows
 from knnbench.kernels.gpu.pack import TAME, Frame, pack
-from knnbench.kernels.gpu.product import Precision, cross_terms, program_tile
+from knnbench.kernels.gpu.product import Precision, expansion, program_tile
 
 _QUERIES = 128
 _GROUP_SIZES = (128, 64, 32, 16)
@@ -114,8 +114,7 @@ def _lowest_bounds(
     SIZE: tl.constexpr,
 ) -> None:
     queries, rows = program_tile(m, QUERIES, SIZE)
-    cross = cross_terms(test, train, queries, rows, width, RUN)
-    lengths = tl.load(test.squares + queries)[:, None] + tl.load(train.squares + rows)[None, :]
+    lengths, cross = expansion(test, train, queries, rows, width, RUN)
     keys = ((lengths * sure_share + cross).to(tl.int32, bitcast=True) & -SIZE) | tl.arange(0, SIZE)[None, :]
     lowest = tl.min(keys, 1)
     places = queries * groups + tl.program_id(0) // tl.cdiv(m, QUERIES)

@@ -6,7 +6,7 @@ import triton.language as tl
 from knnbench.kernels import bound
 from knnbench.kernels.gpu import pack
 from knnbench.kernels.gpu.exact import cosine_of_gap, is_zero
-from knnbench.kernels.gpu.product import cross_terms, program_tile, tile_at
+from knnbench.kernels.gpu.product import expansion, program_tile, tile_at
 
 _RUN, _TINY, _TAME = tl.constexpr(bound.RUN), tl.constexpr(bound.TINY), tl.constexpr(pack.TAME)
 _SAFE_LOW = tl.constexpr(bound.SAFE_LOW)
@@ -27,8 +27,7 @@ def expand(
     COLUMNS: tl.constexpr,
 ) -> None:
     queries, rows = program_tile(m, ROWS, COLUMNS)
-    cross = cross_terms(test, train, queries, rows, width, RUN)
-    lengths = tl.load(test.squares + queries)[:, None] + tl.load(train.squares + rows)[None, :]
+    lengths, cross = expansion(test, train, queries, rows, width, RUN)
     square = lengths + cross
     trusted = (square > share * lengths + _TINY) & (lengths < _TAME)
     _finish(square, tl.load(unit).to(square.dtype), trusted, result, queries, rows, m, n)
