@@ -20,12 +20,10 @@ def check(
     given = dict(locals())
     from knnbench.measure import check
     from knnbench.measure.options import Options
-    from knnbench.measure.preflight import require_a_possible_case
     from knnbench.report.progress import progress_bar
     from knnbench.report.terminal import check_text
 
     plan = check.check_plan(Options(**given))
-    require_a_possible_case(plan)
     with progress_bar() as progress:
         results = check.check(plan, progress)
     broken = [result for result in results if check.breaks_a_promise(result, plan)]

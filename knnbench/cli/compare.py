@@ -36,12 +36,10 @@ def compare(
     from knnbench.compare import paired
     from knnbench.compare.cases import comparison_plan
     from knnbench.measure.options import Options
-    from knnbench.measure.preflight import require_a_possible_case
     from knnbench.report.comparison import as_markdown, as_text
     from knnbench.report.progress import progress_bar
 
     plan = comparison_plan(Options(**given))
-    require_a_possible_case(plan)
     with progress_bar() as progress:
         comparison = paired.compare(base, head, plan, progress)
     print((as_markdown if markdown else as_text)(comparison))

@@ -24,6 +24,7 @@ from knnbench.compare.side import Side, SideWorker
 from knnbench.measure.case import Case
 from knnbench.measure.judge import BY_SEVERITY, Judgement
 from knnbench.measure.plan import Plan
+from knnbench.measure.preflight import require_a_possible_case
 from knnbench.measure.process import CaseError
 from knnbench.measure.sweep import Progress
 from knnbench.measure.trial import Trials
@@ -66,6 +67,7 @@ class Comparison:
 
 
 def compare(base: str, head: str | None, plan: Plan, progress: Progress) -> Comparison:
+    require_a_possible_case(plan)
     repository = Repository()
     revisions = {"BASE": base, "HEAD": head}
     commits = {name: revision and repository.commit(revision) for name, revision in revisions.items()}

@@ -9,7 +9,7 @@ from knnbench.kernels.table import KERNELS
 from knnbench.measure.case import Case
 from knnbench.measure.options import Options, listed, names, seconds
 from knnbench.measure.plan import Plan, choose_kernels, default_metrics, make_plan
-from knnbench.measure.preflight import require_importable
+from knnbench.measure.preflight import require_a_possible_case, require_importable
 from knnbench.measure.process import CaseError
 from knnbench.measure.run import Result
 from knnbench.measure.sweep import Progress, fresh_workers
@@ -37,6 +37,7 @@ def check_plan(options: Options) -> Plan:
 
 
 def check(plan: Plan, progress: Progress) -> list[Result]:
+    require_a_possible_case(plan)
     results, trials = list(map(Result, plan.cases)), Trials(plan)
     with fresh_workers(plan, results) as workers:
         for done, result in enumerate(results):
