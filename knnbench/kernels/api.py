@@ -15,7 +15,7 @@ from knnbench.kernels.contract import (
     as_queries,
     as_training_set,
     check_out,
-    is_ready,
+    is_small_and_ready,
     refuse_name,
     require_finite,
     require_finite_inputs,
@@ -37,7 +37,7 @@ def pairwise(
     chosen = find(kernel)
     if metric not in METRICS:
         refuse_name("metric", metric, METRICS)
-    if chosen.checks_values and out is None and is_ready(X_test, X_train):
+    if chosen.checks_values and out is None and is_small_and_ready(X_test, X_train):
         return chosen.code.pairwise(X_test, X_train, metric)
     train = as_training_set(chosen.recognize(X_train))
     test = as_queries(chosen.recognize(X_test), train)
@@ -68,7 +68,7 @@ def search(
 ) -> Neighbours:
     """The `k` training rows nearest to each test row, as (distances, indices), nearest first."""
     chosen = find(kernel)
-    if chosen.checks_values and metric in METRICS and is_ready(X_test, X_train):
+    if chosen.checks_values and metric in METRICS and is_small_and_ready(X_test, X_train):
         return chosen.code.fit(X_train, metric)(X_test, as_k(k, X_train.shape[0]))  # type: ignore[union-attr]
     return Index(X_train, metric, chosen).search(X_test, k)
 

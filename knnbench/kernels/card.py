@@ -76,7 +76,9 @@ def pairwise(code: Any, X_test: Matrix, X_train: Matrix, metric: str, dtype: np.
         if isinstance(X_test, Resident):
             if out is not None:
                 _check_out(out, test, train)
-            return code.pairwise(test, train, metric, out) if m else test.new_empty((0, n)) if out is None else out
+            if m:
+                return code.pairwise(test, train, metric, out)
+            return test.new_empty((0, n)) if out is None else out
         result = out if out is not None and out.flags.carray else np.empty((m, n), dtype)
         for rows in row_blocks(m, n, 8 * block_values(device)):
             download(code.pairwise(test[rows], train, metric), result[rows])

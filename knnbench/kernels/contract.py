@@ -37,8 +37,8 @@ def refuse_name(argument: str, name: object, choices: Collection[str]) -> NoRetu
     raise ValueError(f"unknown {argument} {name!r}; choose from {', '.join(choices)}")
 
 
-def is_ready(X_test: Any, X_train: Any) -> bool:
-    """Small, and as a kernel reads them. This spares a tiny call the checks below, which take as long as its kernel."""
+def is_small_and_ready(X_test: Any, X_train: Any) -> bool:
+    """A quick look that spares the usual tiny call the checks below, which take as long as its kernel does."""
     return (
         type(X_test) is type(X_train) is np.ndarray
         and ((dtype := X_test.dtype) is FLOAT32 or dtype is FLOAT64)

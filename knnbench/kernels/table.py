@@ -35,6 +35,7 @@ class Kernel:
     dtypes: tuple[str, ...] = DTYPES
     # Its temporaries in `pairwise`, as a count of values for (m, n, d).
     scratch: Callable[[int, int, int], int] = lambda m, n, d: 2 * m * n + 2 * (m + n) * d
+    largest_chunk: int = top_k.LARGE_CHUNK
 
     @cached_property
     def code(self) -> Any:
@@ -86,9 +87,8 @@ class Kernel:
         return partial(top_k.search, self.code.pairwise, self.chunk_values(*X_train.shape), X_train, metric)
 
     def chunk_values(self, n: int, d: int) -> int:
-        """The distances that the shared search asks for at a time: fewer if each may take d temporaries."""
-        cautious = self.role == "user" or self.scratch is _differences
-        return top_k.chunk_values(n, d, 1 << 23) if cautious else top_k.chunk_values(n, d)
+        """The distances that the shared search asks for at a time."""
+        return top_k.chunk_values(n, d, self.largest_chunk)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return find, (self.source if self.role == "user" else self.name,)
@@ -98,12 +98,10 @@ def _none(m: int, n: int, d: int) -> int:
     return 0
 
 
-def _differences(m: int, n: int, d: int) -> int:
-    return m * n * d
-
-
 _TUNED: dict[str, Any] = {"source": "simd", "exact": True, "checks_values": True, "scratch": _none}
 _ON_CARD: dict[str, Any] = {"on_card": True, "scratch": _none}
+_BROADCASTS: dict[str, Any] = {"scratch": lambda m, n, d: m * n * d, "largest_chunk": top_k.SMALL_CHUNK}
+_USERS: dict[str, Any] = {"strategy": "Your function", "role": "user", "largest_chunk": top_k.SMALL_CHUNK}
 _SEARCH_ONLY = ("search",)
 
 KERNELS = {
@@ -111,7 +109,7 @@ KERNELS = {
     for kernel in (
         Kernel("two_loop", "A Python loop over both sets of rows", "two_loop"),
         Kernel("one_loop", "A loop over test rows, vectorized over training rows", "one_loop"),
-        Kernel("broadcast", "One m×n×d difference, no loop", "broadcast", scratch=_differences),
+        Kernel("broadcast", "One m×n×d difference, no loop", "broadcast", **_BROADCASTS),
         Kernel("no_loop", "‖a‖² + ‖b‖² − 2a·b, by one matrix product", "no_loop"),
         Kernel("numba", "A plain compiled loop nest on every core", "numba_loops"),
         Kernel("simd", "Register tiles, cache blocks, threads; search fused with selection", **_TUNED),
@@ -138,9 +136,9 @@ def find(kernel: KernelLike) -> Kernel:
     if isinstance(kernel, Kernel):
         return kernel
     if callable(kernel):
-        return Kernel(getattr(kernel, "__name__", "function"), "Your function", kernel, "user")
+        return Kernel(getattr(kernel, "__name__", "function"), source=kernel, **_USERS)
     if kernel in METRICS:
         raise ValueError(f"{kernel} is a metric of every kernel, not a kernel: use --metric {kernel}")
     if not isinstance(kernel, str) or ":" not in kernel:
         refuse_name("kernel", kernel, [*KERNELS, "file.py:function"])
-    return Kernel(user.short_name(kernel), "Your function", kernel, "user")
+    return Kernel(user.short_name(kernel), source=kernel, **_USERS)

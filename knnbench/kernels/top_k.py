@@ -9,9 +9,11 @@ from knnbench.kernels.user import BadResultError
 
 # Below 32 MB, glibc reuses a chunk's memory. A larger one is mapped afresh, which can take longer than filling it.
 _REUSED_VALUES = 1 << 21
+# The most in a chunk: for most kernels, and for one that may make d temporaries for each distance.
+LARGE_CHUNK, SMALL_CHUNK = 1 << 26, 1 << 23
 
 
-def chunk_values(n: int, d: int, most: int = 1 << 26) -> int:
+def chunk_values(n: int, d: int, most: int = LARGE_CHUNK) -> int:
     """Each chunk reads all the training rows, so wide or many rows need more test rows to repay that."""
     return max(_REUSED_VALUES, min(n * max(d, 32), most))
 

@@ -73,6 +73,7 @@ class Case:
         """
         chosen = kernel or find(self.kernel)
         inputs = placed(inputs or self.inputs(), chosen)
+        call: Callable[[], Any]
         if chosen.exact or (library and chosen.role != "user"):
             k = () if self.k is None else (self.k,)
             call = partial(getattr(library or api, self.op), *inputs, *k, metric=self.metric, kernel=chosen.name)
@@ -83,10 +84,10 @@ class Case:
             call = self._direct(chosen, *inputs)
         return partial(chosen.card.finished, call) if chosen.resident else call
 
-    def _direct(self, kernel: Kernel, X_test: Array, X_train: Array) -> "partial[Any]":
-        if self.k is None:
+    def _direct(self, kernel: Kernel, X_test: Array, X_train: Array) -> Callable[[], Any]:
+        if (k := self.k) is None:
             return partial(kernel.code.pairwise, X_test, X_train, self.metric)
-        return partial(lambda k: kernel.fit(X_train, self.metric)(X_test, k), self.k)
+        return lambda: kernel.fit(X_train, self.metric)(X_test, k)
 
 
 def placed(inputs: Inputs, kernel: Kernel) -> Inputs:

@@ -61,7 +61,8 @@ def _overview(summary: Summary) -> Plot | None:
                 (r for r in summary.timed if r.case.op == op and r.speedup.value > 0), lambda r: r.case.kernel
             )
             several = any(len(own) > 1 for own in rows.values())
-            for kernel, place in ((kernel, kernels.index(kernel)) for kernel in by_kernel):
+            for kernel in by_kernel:
+                place = kernels.index(kernel)
                 colour, values = look[kernel]["color"], [row.speedup.value for row in rows[kernel]]
                 if several:
                     axes.plot(values, [place] * len(values), "|", color=colour, alpha=0.5, markersize=9)

@@ -60,7 +60,7 @@ def test_every_row_as_a_neighbour(kernel):
 
 
 def test_the_shared_top_k_works_in_chunks_and_gives_ties_to_the_lower_index(monkeypatch):
-    monkeypatch.setattr(top_k, "chunk_values", lambda n, d: 300)
+    monkeypatch.setattr(top_k, "chunk_values", lambda *_: 300)
     X_test, X_train = generate("small_integers", 20, 100, 2, "float64")
     expected = knnbench.pairwise(X_test, X_train).argsort(axis=1, kind="stable")[:, :9]
     np.testing.assert_array_equal(knnbench.search(X_test, X_train, 9, kernel="one_loop")[1], expected)

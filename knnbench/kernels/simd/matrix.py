@@ -18,8 +18,8 @@ from knnbench.kernels.simd.split import split
 from knnbench.kernels.simd.vectors import Address, at, lowest_bit
 from knnbench.kernels.threads import run_all
 
-# Packing a row costs about as much as this many distances between single rows.
-_PACKING_IN_PAIRS = 4
+# Packing a row costs about three distances between single rows, and setting up the tiles costs 15 more.
+_PACKING_IN_PAIRS, _SET_UP_IN_PAIRS = 3, 15
 _SMALL_JOB = 1 << 18
 _DIRECT_UP_TO_DIMS = 16
 _SLAB = 3 * RUN
@@ -32,7 +32,7 @@ def pairwise(X_test: Array, X_train: Array, metric: str, out: Array | None = Non
     (m, d), n, dtype = X_test.shape, len(X_train), X_test.dtype
     if out is None:
         out = np.empty((m, n), dtype)
-    by_rows = (m + 1) * (n + 1) <= _PACKING_IN_PAIRS * (m + n + 4) or d > _MOST_TILE_DIMS
+    by_rows = m * n <= _PACKING_IN_PAIRS * (m + n) + _SET_UP_IN_PAIRS or d > _MOST_TILE_DIMS
     fill = (_fill_by_rows if by_rows else _fill_by_tiles)[dtype]
     cosine = metric == "cosine"
     if m * n * d < _SMALL_JOB:

@@ -10,7 +10,7 @@ from functools import partial
 
 import numpy as np
 
-from knnbench.kernels.contract import FLOAT32, FLOAT64, Array, Neighbours, is_ready, result_dtype
+from knnbench.kernels.contract import FLOAT32, FLOAT64, Array, Neighbours, is_small_and_ready, result_dtype
 from knnbench.kernels.simd.clusters import clusters
 from knnbench.kernels.simd.copies import without_surplus_copies
 from knnbench.kernels.simd.host import PAIR_PRODUCT, ROWS
@@ -32,7 +32,7 @@ def fit(X_train: Array, metric: str) -> Callable[[Array, int], Neighbours]:
 
 def _search(X_train: Array, metric: str, X_test: Array, k: int) -> Neighbours:
     m, d = X_test.shape
-    if (m + 8) * len(X_train) * (d + 8) < _SMALL_JOB and m * k < _SMALL_RESULT and is_ready(X_test, X_train):
+    if (m + 8) * len(X_train) * (d + 8) < _SMALL_JOB and m * k < _SMALL_RESULT and is_small_and_ready(X_test, X_train):
         return scan_small(X_test, X_train, metric == "cosine", k)
     result = np.empty((m, k), result_dtype(X_test, X_train)), np.empty((m, k), np.int64)
     dtype = FLOAT32 if X_test.dtype.char in _FITS_FLOAT32 and X_train.dtype.char in _FITS_FLOAT32 else FLOAT64
