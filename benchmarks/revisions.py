@@ -11,10 +11,10 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from knnbench.data.synthetic import generate
 from knnbench.kernels.contract import METRICS, OPS
-from knnbench.measure import stopwatch
-from knnbench.measure.judge import Truth
-from knnbench.measure.revision import has_kernel, import_afresh
-from knnbench.measure.tracked import SWEEPS, tracked_case
+from knnbench.oracle.judge import Truth
+from knnbench.plan.tracked import SWEEPS, tracked_case
+from knnbench.worker import stopwatch
+from knnbench.worker.revision import has_kernel, import_afresh
 
 del sys.path[0]
 library = import_afresh()

@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from knnbench.kernels.contract import refuse_name
-from knnbench.measure.options import Options
 from knnbench.measure.runner import Runner
-from knnbench.measure.stored import read_run
+from knnbench.plan.options import Options
 from knnbench.report import text
 from knnbench.report.progress import progress_bar
 from knnbench.report.results import Results
+from knnbench.store.readers import read_run
 
 
 def run(

@@ -12,10 +12,10 @@ import pandas as pd
 
 import knnbench
 from knnbench.kernels.table import KERNELS
-from knnbench.measure import oracle
-from knnbench.measure.case import Case
-from knnbench.measure.judge import TOLERANCE
-from knnbench.measure.run import Result, Run
+from knnbench.oracle import distances as oracle
+from knnbench.oracle.judge import TOLERANCE
+from knnbench.plan.case import Case
+from knnbench.store.run import Result, Run
 
 ROOT = Path(__file__).parents[1]
 KNNBENCH = [sys.executable, "-m", "knnbench"]

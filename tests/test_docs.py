@@ -14,8 +14,9 @@ import pytest
 from support import GOOD_KERNEL, ROOT, simulated_run
 
 from knnbench.cli import app
-from knnbench.measure import plan, runner, sweep
-from knnbench.measure.options import Options
+from knnbench.measure import runner, sweep
+from knnbench.plan import planner
+from knnbench.plan.options import Options
 from knnbench.report.results import Results
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -45,7 +46,7 @@ def users_folder(in_tmp, monkeypatch):
         subprocess.run(["git", *step.split()], check=True, capture_output=True)
 
     def shortened(options):
-        whole = plan.make_plan(options)
+        whole = planner.make_plan(options)
         return replace(whole, cases=[whole.cases[0], replace(whole.cases[0], kernel=whole.cases[-1].kernel)])
 
     monkeypatch.setattr(runner, "make_plan", shortened)

@@ -4,7 +4,8 @@ import ast
 
 from support import ROOT
 
-LAYERS = ["kernels", "data", "knn", "measure", "analysis", "compare", "report", "suite", "cli", "__main__"]
+LAYERS = ["errors", "kernels", "data", "knn", "plan", "oracle", "worker", "store", "measure", "analysis", "compare"]
+LAYERS += ["report", "suite", "cli", "__main__"]
 
 
 def test_each_part_imports_only_from_those_before_it():

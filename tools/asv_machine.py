@@ -4,7 +4,7 @@ import re
 import subprocess
 import sys
 
-from knnbench.measure.environment import describe
+from knnbench.store.environment import describe
 
 machine = describe()
 name = re.sub(r"[^a-z0-9]+", "-", f"{machine['cpu']} {machine['cores']} cores".lower())

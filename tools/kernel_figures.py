@@ -21,9 +21,10 @@ import numpy as np
 import knnbench
 from knnbench.data.load import load
 from knnbench.kernels.memory import format_bytes
-from knnbench.measure import oracle, stopwatch
-from knnbench.measure.case import Case
+from knnbench.oracle import distances as oracle
+from knnbench.plan.case import Case
 from knnbench.report.text import duration
+from knnbench.worker import stopwatch
 
 SEARCH = Case("search", "euclidean", "auto", "float32", 2000, 20000, 128, k=10)
 PAIRWISE = replace(SEARCH, op="pairwise", n_train=5000, k=None)

@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 
 from knnbench.analysis.summary import grouped
-from knnbench.measure.run import Run
+from knnbench.store.run import Run
 
 # Times that differ in any of these do not belong on one line.
 _IDENTITY = (

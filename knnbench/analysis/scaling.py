@@ -8,8 +8,8 @@ import numpy as np
 from knnbench.analysis.intervals import Estimate, Samples, log_times, t_quantile
 from knnbench.analysis.summary import SIZE_AXES, Row, Summary, grouped, setting
 from knnbench.kernels.contract import Array
-from knnbench.measure.case import Case
-from knnbench.measure.cost import TERMS, CostModel, Shape
+from knnbench.measure.cost import TERMS, CostModel
+from knnbench.plan.case import Case, Shape
 
 POOR_FIT = 0.2  # a typical relative miss above this
 _EXPONENTS = np.arange(0.2, 4, 0.002)

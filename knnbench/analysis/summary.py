@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 
 from knnbench.analysis import intervals
 from knnbench.analysis.intervals import UNKNOWN, Estimate
-from knnbench.measure.case import Case
-from knnbench.measure.run import Result, Run
+from knnbench.plan.case import Case
+from knnbench.store.run import Result, Run
 
 SIZE_AXES = ("n_test", "n_train", "dims")
 AXES = (*SIZE_AXES, "k", "threads")

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from knnbench.analysis.intervals import ratio
 from knnbench.analysis.summary import AXES, Row, Summary, grouped
-from knnbench.measure.case import Case
+from knnbench.plan.case import Case
 
 # Beyond this ratio, an interval that includes 1 shows noise and not a tie.
 _CLOSE = 1.25

@@ -19,7 +19,7 @@ def check(
     """Hold kernels to the oracle on ordinary and hard inputs."""
     given = dict(locals())
     from knnbench.measure import check
-    from knnbench.measure.options import Options
+    from knnbench.plan.options import Options
     from knnbench.report.progress import progress_bar
     from knnbench.report.terminal import check_text
 

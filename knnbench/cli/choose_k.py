@@ -26,9 +26,9 @@ def choose_k(
     from knnbench.data.layout import Reading
     from knnbench.data.load import load
     from knnbench.knn.choose_k import cross_validate, encode, make_folds, smallest_training_fold
-    from knnbench.measure.folder import new_folder, require_usable
-    from knnbench.measure.options import counts
+    from knnbench.plan.options import counts
     from knnbench.report import choice, sheets, text
+    from knnbench.store.folder import new_folder, require_usable
 
     ks, metric = counts(k, "--k"), metric.lower()
     require_usable(out)

@@ -35,7 +35,7 @@ def compare(
     given = {name: value for name, value in locals().items() if name not in ("base", "head", "markdown")}
     from knnbench.compare import paired
     from knnbench.compare.cases import comparison_plan
-    from knnbench.measure.options import Options
+    from knnbench.plan.options import Options
     from knnbench.report.comparison import as_markdown, as_text
     from knnbench.report.progress import progress_bar
 

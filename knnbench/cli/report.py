@@ -20,10 +20,10 @@ def report(
     from knnbench.analysis.history import by_machine, commit_name, machine_name
     from knnbench.analysis.summary import Summary
     from knnbench.analysis.winners import leads
-    from knnbench.measure.folder import new_folder, require_usable
-    from knnbench.measure.stored import read_all
     from knnbench.report import tables, text
     from knnbench.report.results import Results
+    from knnbench.store.folder import new_folder, require_usable
+    from knnbench.store.readers import read_all
 
     shape = None if predict is None else _shape(predict)
     if writes := bool(out or not shape):

@@ -32,7 +32,7 @@ def run(
     """Check, time and plot kernels over a sweep of shapes."""
     given = dict(locals())
     from knnbench import suite
-    from knnbench.measure.folder import RunFolder
+    from knnbench.store.folder import RunFolder
 
     results = suite.run(**given)
     print(results)

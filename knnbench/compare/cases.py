@@ -3,15 +3,15 @@
 from dataclasses import replace
 
 from knnbench.data.synthetic import HARD
-from knnbench.measure.case import Case
 from knnbench.measure.check import HARD_SHAPE
-from knnbench.measure.options import Options
-from knnbench.measure.plan import Plan, make_plan
-from knnbench.measure.presets import LADDER, Preset, Shape
+from knnbench.plan.case import Case
+from knnbench.plan.options import Options
+from knnbench.plan.planner import Plan, make_plan
+from knnbench.plan.presets import LADDER, Preset, Workload
 
 BUDGET = 120.0
 # Calls of a few milliseconds make the best evidence, so the default shape suits the kernel.
-_SHAPE = Shape(64, 1000, 64)
+_SHAPE = Workload(64, 1000, 64)
 _OWN_SHAPES = {"two_loop": (8, 200), **dict.fromkeys(("no_loop", "numba", "simd", "auto"), (400, 4000))}
 
 

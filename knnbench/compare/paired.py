@@ -21,13 +21,13 @@ from knnbench.analysis.intervals import UNKNOWN, Estimate
 from knnbench.compare.cases import hard_variants
 from knnbench.compare.repository import Repository
 from knnbench.compare.side import Side, SideWorker
-from knnbench.measure.case import Case
-from knnbench.measure.judge import BY_SEVERITY, Judgement
-from knnbench.measure.plan import Plan
 from knnbench.measure.preflight import require_a_possible_case
-from knnbench.measure.process import CaseError
 from knnbench.measure.sweep import Progress
 from knnbench.measure.trial import Trials
+from knnbench.oracle.judge import BY_SEVERITY, Judgement
+from knnbench.plan.case import Case
+from knnbench.plan.planner import Plan
+from knnbench.worker.handle import CaseError
 
 _BLOCK = 0.002
 # Seconds on a case in a pair: little at first, and more once it has proved borderline.

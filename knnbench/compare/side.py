@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from knnbench.kernels.table import Kernel
-from knnbench.measure.process import Worker
+from knnbench.worker.handle import Worker
 
 # Both sides get these, and so neither's idle threads spin while the other is timed.
 _QUIET_WHEN_IDLE = {"OPENBLAS_THREAD_TIMEOUT": "4", "OMP_WAIT_POLICY": "passive", "KMP_BLOCKTIME": "0"}

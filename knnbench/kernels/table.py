@@ -107,11 +107,11 @@ _SEARCH_ONLY = ("search",)
 KERNELS = {
     kernel.name: kernel
     for kernel in (
-        Kernel("two_loop", "A Python loop over both sets of rows", "two_loop"),
-        Kernel("one_loop", "A loop over test rows, vectorized over training rows", "one_loop"),
-        Kernel("broadcast", "One m×n×d difference, no loop", "broadcast", **_BROADCASTS),
-        Kernel("no_loop", "‖a‖² + ‖b‖² − 2a·b, by one matrix product", "no_loop"),
-        Kernel("numba", "A plain compiled loop nest on every core", "numba_loops"),
+        Kernel("two_loop", "A Python loop over both sets of rows", "ladder.two_loop"),
+        Kernel("one_loop", "A loop over test rows, vectorized over training rows", "ladder.one_loop"),
+        Kernel("broadcast", "One m×n×d difference, no loop", "ladder.broadcast", **_BROADCASTS),
+        Kernel("no_loop", "‖a‖² + ‖b‖² − 2a·b, by one matrix product", "ladder.no_loop"),
+        Kernel("numba", "A plain compiled loop nest on every core", "ladder.numba_loops"),
         Kernel("simd", "Register tiles, cache blocks, threads; search fused with selection", **_TUNED),
         Kernel("auto", "The fastest exact CPU path: the default", **_TUNED),
         Kernel("gpu", "Triton: tensor cores screen, float64 decides", "gpu", exact=True, needs="triton", **_ON_CARD),

@@ -1,1 +1,1 @@
-"""Measuring: cases, the oracle that checks them, the workers that time them, and the stored run."""
+"""Carrying out a plan: the sweep that times it, the check, and the probes of memory and compilation."""

@@ -6,14 +6,14 @@ from itertools import product
 from knnbench.data.synthetic import HARD, RECIPES
 from knnbench.kernels.contract import DTYPES, METRICS, OPS
 from knnbench.kernels.table import KERNELS
-from knnbench.measure.case import Case
-from knnbench.measure.options import Options, listed, names, seconds
-from knnbench.measure.plan import Plan, choose_kernels, default_metrics, make_plan
 from knnbench.measure.preflight import require_a_possible_case, require_importable
-from knnbench.measure.process import CaseError
-from knnbench.measure.run import Result
 from knnbench.measure.sweep import Progress, fresh_workers
 from knnbench.measure.trial import Trials
+from knnbench.plan.case import Case
+from knnbench.plan.options import Options, listed, names, seconds
+from knnbench.plan.planner import Plan, choose_kernels, default_metrics, make_plan
+from knnbench.store.run import Result
+from knnbench.worker.handle import CaseError
 
 # None is a whole number of tiles, vectors or blocks.
 _GAUSSIAN_SHAPES = ((1, 1, 1), (2, 67, 5), (13, 35, 131))

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from knnbench.kernels.contract import Array
-
-Shape = tuple[int, int, int]
+from knnbench.plan.case import Shape
 
 # Each term's powers of m, n and d.
 TERMS = {

@@ -1,9 +1,9 @@
 """Refusals that come before anything is measured."""
 
 from knnbench.kernels.table import Kernel
-from knnbench.measure.plan import Plan
-from knnbench.measure.process import CaseError, Worker
 from knnbench.measure.trial import Trials
+from knnbench.plan.planner import Plan
+from knnbench.worker.handle import CaseError, Worker
 
 
 def require_a_possible_case(plan: Plan) -> None:

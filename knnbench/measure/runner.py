@@ -10,15 +10,15 @@ from pathlib import Path
 from typing import Any
 
 from knnbench.kernels.table import Kernel
-from knnbench.measure import environment
-from knnbench.measure.extras import measure_extras, reserved_seconds
-from knnbench.measure.folder import RunFolder, locked, new_folder, require_usable
-from knnbench.measure.options import Options, listed
-from knnbench.measure.plan import Plan, make_plan
 from knnbench.measure.preflight import require_a_possible_case, require_importable
-from knnbench.measure.run import Result, Run
-from knnbench.measure.stored import read_notes, read_run
+from knnbench.measure.probes import measure_extras, reserved_seconds
 from knnbench.measure.sweep import Progress, Sweep
+from knnbench.plan.options import Options, listed
+from knnbench.plan.planner import Plan, make_plan
+from knnbench.store import environment
+from knnbench.store.folder import RunFolder, locked, new_folder, require_usable
+from knnbench.store.readers import read_notes, read_run
+from knnbench.store.run import Result, Run
 
 _MACHINE = ("cpu", "cores", "system", "python", "libraries", "variables")
 

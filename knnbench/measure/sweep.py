@@ -15,11 +15,11 @@ from itertools import groupby
 from os.path import expanduser
 from tempfile import TemporaryDirectory
 
-from knnbench.measure.environment import PACKAGE, blas_libraries
-from knnbench.measure.plan import Plan
-from knnbench.measure.process import CaseError, Worker
-from knnbench.measure.run import NOT_REACHED, OVER_BUDGET, Result, Run
 from knnbench.measure.trial import Trials, as_prediction
+from knnbench.plan.planner import Plan
+from knnbench.store.environment import PACKAGE, blas_libraries
+from knnbench.store.run import NOT_REACHED, OVER_BUDGET, Result, Run
+from knnbench.worker.handle import CaseError, Worker
 
 ROUNDS, FEWEST_ROUNDS = 5, 3
 # A call this long needs no call before it to warm the caches, and fewer rounds.

@@ -8,11 +8,11 @@ import numpy as np
 from knnbench.data.synthetic import Inputs
 from knnbench.kernels.memory import ALWAYS_FITS, format_bytes, free_bytes
 from knnbench.knn import voting
-from knnbench.measure.case import Case
 from knnbench.measure.cost import WORK_ONLY, CostModel
-from knnbench.measure.judge import Judgement, Truth
-from knnbench.measure.plan import Plan
-from knnbench.measure.process import STARTING_LIMIT, CaseError, Worker
+from knnbench.oracle.judge import Judgement, Truth
+from knnbench.plan.case import Case
+from knnbench.plan.planner import Plan
+from knnbench.worker.handle import STARTING_LIMIT, CaseError, Worker
 
 _NOTICEABLE, _TOO_LONG = 0.002, 1.0
 _SMALLEST_PROBE_PAIRS = 1000

@@ -6,8 +6,8 @@ from collections import Counter
 from knnbench.analysis.summary import Summary, grouped
 from knnbench.analysis.winners import mean_speedups, winners
 from knnbench.kernels.memory import format_bytes
-from knnbench.measure.run import OVER_BUDGET
 from knnbench.report import text
+from knnbench.store.run import OVER_BUDGET
 
 _PLACES_NAMED = 2
 _ROUGH = 1.5

@@ -6,10 +6,10 @@ from typing import Any
 from knnbench.analysis.history import by_machine, commit_name, machine_name
 from knnbench.analysis.intervals import seconds
 from knnbench.analysis.summary import grouped, setting
-from knnbench.measure.case import Case
-from knnbench.measure.run import Run
+from knnbench.plan.case import Case
 from knnbench.report import text
 from knnbench.report.canvas import Plot, legend, log_axis, looks, panels
+from knnbench.store.run import Run
 
 _MOST_PANELS = 8
 _MOST_LABELS = 12

@@ -9,7 +9,7 @@ from knnbench.analysis.intervals import UNKNOWN, Estimate
 from knnbench.analysis.summary import AXES, Row, Series, Summary, grouped
 from knnbench.analysis.winners import mean_speedups
 from knnbench.kernels.memory import format_bytes
-from knnbench.measure.judge import TOLERANCE
+from knnbench.oracle.judge import TOLERANCE
 from knnbench.report import text
 from knnbench.report.canvas import Plot, legend, log_axis, looks, panels
 from knnbench.report.winner_map import winner_map

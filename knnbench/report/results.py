@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING
 from knnbench.analysis.scaling import Law, laws
 from knnbench.analysis.summary import Summary
 from knnbench.kernels.contract import refuse_name
-from knnbench.measure.run import Run, write_atomically
 from knnbench.report import page, sheets, terminal
 from knnbench.report.canvas import Plot
 from knnbench.report.history import history_plots
 from knnbench.report.plots import run_plots
+from knnbench.store.run import Run, write_atomically
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -9,7 +9,7 @@ from typing import Any
 from knnbench.analysis.intervals import UNKNOWN
 from knnbench.analysis.scaling import Law
 from knnbench.analysis.summary import SIZE_AXES
-from knnbench.measure.run import write_atomically
+from knnbench.store.run import write_atomically
 
 
 def write_csv(path: Path, records: list[dict[str, Any]]) -> None:

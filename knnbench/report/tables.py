@@ -8,7 +8,7 @@ from knnbench.analysis.scaling import Law
 from knnbench.analysis.summary import SIZE_AXES, Row, Summary, grouped, setting
 from knnbench.analysis.winners import Crossover, Lead
 from knnbench.kernels.memory import format_bytes
-from knnbench.measure.cost import Shape
+from knnbench.plan.case import Shape
 from knnbench.report import text
 from knnbench.report.text import Table
 

@@ -3,10 +3,10 @@
 from knnbench.analysis.summary import Summary, grouped
 from knnbench.analysis.winners import leads
 from knnbench.kernels.table import VARIANTS
-from knnbench.measure.judge import BY_SEVERITY
-from knnbench.measure.run import Result
+from knnbench.oracle.judge import BY_SEVERITY
 from knnbench.report import findings, tables, text
 from knnbench.report.text import Table
+from knnbench.store.run import Result
 
 _KEY = "Cells are speedups, with 95% intervals; the baseline's are times. ~ marks a result that is inexact."
 _EXCUSE = (

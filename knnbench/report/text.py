@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from knnbench.analysis.intervals import Estimate
-from knnbench.measure.case import Case
+from knnbench.plan.case import Case
 
 WIDTH = 100
 _LONG_NAME = 24

@@ -9,7 +9,7 @@ from matplotlib.patches import Patch, Rectangle
 
 from knnbench.analysis.summary import SIZE_AXES, Summary, grouped, setting
 from knnbench.analysis.winners import winners
-from knnbench.measure.case import Case
+from knnbench.plan.case import Case
 from knnbench.report import text
 from knnbench.report.canvas import Plot, legend, looks, panels
 

@@ -19,9 +19,9 @@ from support import GOOD_KERNEL, KNNBENCH, ROOT, command, python
 
 import knnbench
 from knnbench.kernels import memory
-from knnbench.measure.folder import new_folder
-from knnbench.measure.options import Options
 from knnbench.measure.runner import Runner
+from knnbench.plan.options import Options
+from knnbench.store.folder import new_folder
 
 pytestmark = pytest.mark.usefixtures("mine")
 
@@ -158,7 +158,7 @@ def test_a_save_that_runs_out_of_room_keeps_the_last_one(in_tmp):
     python(
         """
 import pathlib, resource, pytest
-from knnbench.measure.stored import read_run
+from knnbench.store.readers import read_run
 run = read_run(file := pathlib.Path("run.json"))
 resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
 with pytest.raises(OSError, match="run.json"):
@@ -190,7 +190,7 @@ def test_a_folder_that_takes_no_file_is_refused(in_tmp):
 
 
 def test_two_at_once_never_share_a_folder():
-    with mock.patch("knnbench.measure.folder.datetime") as clock:
+    with mock.patch("knnbench.store.folder.datetime") as clock:
         clock.now.return_value = datetime(2027, 1, 2)
         with new_folder(None) as first, new_folder(None) as second:
             assert first != second

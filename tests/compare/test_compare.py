@@ -110,7 +110,7 @@ def test_bad_input(commit):
 
 def test_this_projects_own_kernels(commit, in_tmp):
     shutil.copytree(ROOT / "knnbench", in_tmp / "knnbench", ignore=shutil.ignore_patterns("__pycache__"))
-    table, one_loop = (f"knnbench/kernels/{name}.py" for name in ("table", "one_loop"))
+    table, one_loop = (f"knnbench/kernels/{name}.py" for name in ("table", "ladder/one_loop"))
     whole = (in_tmp / table).read_text("utf-8")
     commit({table: whole.replace('"broadcast", "One', '"renamed", "One')})
     slow = (

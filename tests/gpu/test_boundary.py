@@ -13,9 +13,9 @@ import knnbench
 from knnbench.data.synthetic import generate
 from knnbench.kernels import driver
 from knnbench.kernels.table import find
-from knnbench.measure import oracle
-from knnbench.measure.case import Case
-from knnbench.measure.judge import Truth
+from knnbench.oracle import distances as oracle
+from knnbench.oracle.judge import Truth
+from knnbench.plan.case import Case
 
 pytestmark = pytest.mark.usefixtures("large_blocks")
 A, B = generate("gaussian", 6, 50, 5, "float64")

@@ -10,7 +10,7 @@ from support import assert_close, assert_exact, assert_exact_search, case_inputs
 import knnbench
 from knnbench.data.synthetic import RECIPES, generate
 from knnbench.kernels import bound
-from knnbench.measure import oracle
+from knnbench.oracle import distances as oracle
 
 pytestmark = pytest.mark.usefixtures("large_blocks")
 METRICS, DTYPES = ["euclidean", "cosine"], ["float32", "float64"]

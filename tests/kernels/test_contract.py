@@ -14,7 +14,7 @@ from support import EXACT, assert_close, assert_exact_search, case_inputs, comma
 import knnbench
 from knnbench.data.synthetic import generate
 from knnbench.kernels.table import KERNELS
-from knnbench.measure import oracle
+from knnbench.oracle import distances as oracle
 
 A, B = generate("gaussian", 30, 200, 13, "float64")
 
@@ -218,8 +218,8 @@ def test_a_memory_map_is_searched(tmp_path):
 def test_no_cpu_work_imports_torch():
     code = """
 import sys, knnbench
-from knnbench.measure.options import Options
-from knnbench.measure.plan import make_plan
+from knnbench.plan.options import Options
+from knnbench.plan.planner import make_plan
 make_plan(Options())
 knnbench.KNNClassifier(1).fit([[0.0], [1.0]], [0, 1]).predict([[0.2]])
 print(*sys.modules)

@@ -13,7 +13,7 @@ import knnbench
 from knnbench.data.synthetic import RECIPES, generate
 from knnbench.kernels import threads
 from knnbench.kernels.simd import host, neighbours, rows, split
-from knnbench.measure import oracle
+from knnbench.oracle import distances as oracle
 
 METRICS, DTYPES = ["euclidean", "cosine"], ["float32", "float64"]
 

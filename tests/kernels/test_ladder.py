@@ -11,7 +11,7 @@ import knnbench
 from knnbench.data.synthetic import generate
 from knnbench.kernels import top_k
 from knnbench.kernels.table import KERNELS
-from knnbench.measure.judge import Truth, fault_in
+from knnbench.oracle.judge import Truth, fault_in
 
 SETTINGS = [
     pytest.param(name, op, metric, dtype, marks=pytest.mark.skipif(bool(kernel.unavailable()), reason="not installed"))

@@ -1,7 +1,7 @@
-from knnbench.measure.options import Options
-from knnbench.measure.plan import make_plan
-from knnbench.measure.run import Result, Run
 from knnbench.measure.sweep import Sweep
+from knnbench.plan.options import Options
+from knnbench.plan.planner import make_plan
+from knnbench.store.run import Result, Run
 
 
 def test_when_time_runs_short_the_slowest_cases_give_up_their_rounds():

@@ -4,9 +4,9 @@ from dataclasses import asdict
 
 import pytest
 
-from knnbench.measure.judge import Truth
-from knnbench.measure.stopwatch import background_seconds, settle_allocator, wait_until_idle
-from knnbench.measure.tracked import tracked_cases
+from knnbench.oracle.judge import Truth
+from knnbench.plan.tracked import tracked_cases
+from knnbench.worker.stopwatch import background_seconds, settle_allocator, wait_until_idle
 
 
 @pytest.mark.benchmark(max_time=0.2, min_rounds=5, disable_gc=True)

@@ -9,8 +9,8 @@ from support import ROOT, command, read_csv, simulated_run
 
 import knnbench
 from knnbench.analysis.history import by_machine
-from knnbench.measure.stored import read_all
 from knnbench.report.history import history_plots
+from knnbench.store.readers import read_all
 
 HOSTILE = '=</td><script>alert(1)</script>$\\x$"'
 COSTS = {"two_loop": lambda m, n, d: 1e-6 * m * n, HOSTILE: lambda m, n, d: 1e-4 + 1e-9 * m * n * d}

@@ -8,8 +8,8 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct, defstruct
 
 from knnbench.kernels.contract import DTYPES, METRICS, OPS
-from knnbench.measure.judge import BY_SEVERITY
-from knnbench.measure.options import Options
+from knnbench.oracle.judge import BY_SEVERITY
+from knnbench.plan.options import Options
 
 _Count = Annotated[int, Meta(gt=0, le=sys.maxsize)]
 _Positive = Annotated[float, Meta(gt=1e-12, lt=1e12)]

@@ -12,12 +12,12 @@ import psutil
 
 from knnbench.kernels.contract import Array
 from knnbench.kernels.table import find
-from knnbench.measure.case import Case
-from knnbench.measure.plan import Plan
-from knnbench.measure.process import CaseError, Worker
-from knnbench.measure.run import Result, Run
 from knnbench.measure.sweep import Progress
 from knnbench.measure.trial import Trials
+from knnbench.plan.case import Case
+from knnbench.plan.planner import Plan
+from knnbench.store.run import Result, Run
+from knnbench.worker.handle import CaseError, Worker
 
 # glibc then returns freed memory at once, so that an earlier call's cannot hide this one's.
 _RETURN_FREED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": "65536", "MALLOC_TRIM_THRESHOLD_": "0"}

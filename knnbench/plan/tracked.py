@@ -3,8 +3,8 @@
 from itertools import product
 
 from knnbench.kernels.contract import METRICS, OPS
-from knnbench.measure.case import Case
-from knnbench.measure.presets import DEFAULT_K, LADDER
+from knnbench.plan.case import Case
+from knnbench.plan.presets import DEFAULT_K, LADDER
 
 DTYPE = "float32"
 _M, _N, _D = 32, 400, 64

@@ -10,10 +10,10 @@ from typing import Any
 import msgspec
 
 from knnbench.kernels.table import KERNELS
-from knnbench.measure.case import Case
-from knnbench.measure.run import Result, Run, read_json
-from knnbench.measure.schema import Notes, StoredRun
-from knnbench.measure.tracked import tracked_case
+from knnbench.plan.case import Case
+from knnbench.plan.tracked import tracked_case
+from knnbench.store.run import Result, Run, read_json
+from knnbench.store.schema import Notes, StoredRun
 
 
 def read_run(path: Path) -> Run:

@@ -14,8 +14,8 @@ from types import FrameType
 import psutil
 
 from knnbench.kernels.user import BadResultError
-from knnbench.measure import pipe, stopwatch
-from knnbench.measure.session import Session
+from knnbench.worker import pipe, stopwatch
+from knnbench.worker.session import Session
 
 
 def _exit_with_parent(parent: int) -> None:

@@ -13,6 +13,8 @@ from knnbench.kernels import api
 from knnbench.kernels.contract import Array
 from knnbench.kernels.table import Kernel, find
 
+Shape = tuple[int, int, int]  # m, n, d
+
 
 @dataclass(frozen=True)
 class Case:
@@ -28,7 +30,7 @@ class Case:
     data: str = "gaussian"
 
     @property
-    def shape(self) -> tuple[int, int, int]:
+    def shape(self) -> Shape:
         return self.n_test, self.n_train, self.dims
 
     @property

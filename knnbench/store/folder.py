@@ -13,7 +13,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from knnbench.measure.run import Run, write_atomically
+from knnbench.store.run import Run, write_atomically
 
 _DEFAULT_PARENT = Path("results")
 # What is needed to resume. It holds the user's paths, so it is removed once the report is written.

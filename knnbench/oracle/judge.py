@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from knnbench.kernels.contract import Array
-from knnbench.measure import oracle
+from knnbench.oracle.distances import distances as true_distances
+from knnbench.oracle.distances import lengths as row_lengths
 
 BY_SEVERITY = ("skipped", "ok", "inexact", "wrong", "failed")
 TOLERANCE = {"float32": 1e-5, "float64": 1e-11}
@@ -44,10 +45,8 @@ class Truth:
             if count >= m
             else np.r_[0, 1 + np.random.default_rng(0).choice(m - 2, count - 2, False), m - 1]
         )
-        found = oracle.distances(X_test[rows], X_train, metric)
-        return cls(
-            rows, found, oracle.lengths(X_test[rows])[:, None], oracle.lengths(X_train), d, metric, X_test.dtype.name
-        )
+        found = true_distances(X_test[rows], X_train, metric)
+        return cls(rows, found, row_lengths(X_test[rows])[:, None], row_lengths(X_train), d, metric, X_test.dtype.name)
 
     def judge_result(self, result: Any) -> Judgement:
         """A whole result of `pairwise` or `search`."""

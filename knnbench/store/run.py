@@ -8,8 +8,8 @@ from typing import Any
 
 import msgspec
 
-from knnbench.measure.case import Case
-from knnbench.measure.schema import StoredRun
+from knnbench.plan.case import Case
+from knnbench.store.schema import StoredRun
 
 FORMAT = 1
 OVER_BUDGET = "over the budget"

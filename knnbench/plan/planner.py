@@ -13,9 +13,9 @@ from knnbench.data.synthetic import RECIPES, Inputs, generate
 from knnbench.kernels.contract import DTYPES, METRICS, OPS
 from knnbench.kernels.table import VARIANTS, Kernel, find
 from knnbench.kernels.threads import thread_count, usable_cores
-from knnbench.measure.case import Case
-from knnbench.measure.options import Options, counts, listed, names, seconds
-from knnbench.measure.presets import DEFAULT_K, EXTRAS, PRESETS, Preset, Shape, for_real_data
+from knnbench.plan.case import Case
+from knnbench.plan.options import Options, counts, listed, names, seconds
+from knnbench.plan.presets import DEFAULT_K, EXTRAS, PRESETS, Preset, Workload, for_real_data
 
 MOST_CASES = 20_000
 _AXES = ("n_test", "n_train", "dims")
@@ -108,7 +108,7 @@ def _kernels_and_baseline(options: Options, preset: Preset) -> tuple[dict[str, K
     return kernels, next(name for name, kernel in kernels.items() if replace(kernel, name=wanted.name) == wanted)
 
 
-def _shapes(options: Options, preset: Preset, sizes: dict[str, list[int]]) -> tuple[list[Shape], dict[str, Split]]:
+def _shapes(options: Options, preset: Preset, sizes: dict[str, list[int]]) -> tuple[list[Workload], dict[str, Split]]:
     sources = list(dict.fromkeys(listed(options.data)))
     real = [source for source in sources if source not in RECIPES]
     if options.queries and len(real) != 1:
@@ -126,7 +126,7 @@ def _shapes(options: Options, preset: Preset, sizes: dict[str, list[int]]) -> tu
         splits[dataset.name] = split(dataset, queries or None, max(sizes["n_test"], default=None))
 
     synthetic = tuple(source for source in sources if source in RECIPES)
-    templates = [Shape(None, None, None, (DEFAULT_K,), data=tuple(splits))] if splits else []
+    templates = [Workload(None, None, None, (DEFAULT_K,), data=tuple(splits))] if splits else []
     if synthetic or not sources:
         own = preset.shapes if options.preset or not any(sizes.values()) else [preset.base]
         if sources or any(sizes.values()):
@@ -146,7 +146,7 @@ def _shapes(options: Options, preset: Preset, sizes: dict[str, list[int]]) -> tu
     return shapes, splits
 
 
-def _fitted(shape: Shape, data: str, source: Split | None) -> tuple[int, ...]:
+def _fitted(shape: Workload, data: str, source: Split | None) -> tuple[int, ...]:
     wanted = shape[:3]
     if source is None:
         return tuple(size or 1 for size in wanted)

@@ -17,8 +17,8 @@ import cloudpickle
 
 from knnbench.data.synthetic import Inputs
 from knnbench.kernels.table import Kernel
-from knnbench.measure import pipe
-from knnbench.measure.case import Case
+from knnbench.plan.case import Case
+from knnbench.worker import pipe
 
 # Imports, and compiling our own kernels, may take this long on a slow machine.
 STARTING_LIMIT = 180.0
@@ -34,7 +34,7 @@ _THREAD_VARIABLES = (
 _SPIN = {"OPENBLAS_THREAD_TIMEOUT": "24"}
 _BOOT = (
     "import json, sys; sys.path[:] = json.loads(sys.argv[1]); "
-    "from knnbench.measure.worker import serve; serve(int(sys.argv[2]))"
+    "from knnbench.worker.server import serve; serve(int(sys.argv[2]))"
 )
 # Kills a worker's process group once our end of a pipe closes, as it does however this process ends. The
 # worker cannot do that itself while a kernel holds the GIL.

@@ -19,10 +19,10 @@ from knnbench.data.synthetic import Inputs
 from knnbench.kernels.contract import Array
 from knnbench.kernels.table import Kernel, find
 from knnbench.kernels.user import BadResultError, MissingError
-from knnbench.measure import stopwatch
-from knnbench.measure.case import Case, aligned, placed
-from knnbench.measure.judge import fault_in
-from knnbench.measure.revision import Checkout, has_kernel, import_afresh, import_kernel
+from knnbench.oracle.judge import fault_in
+from knnbench.plan.case import Case, aligned, placed
+from knnbench.worker import stopwatch
+from knnbench.worker.revision import Checkout, has_kernel, import_afresh, import_kernel
 
 
 class Session:

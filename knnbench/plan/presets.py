@@ -9,7 +9,7 @@ DEFAULT_K = 10
 EXTRAS = ("memory", "compile", "product")
 
 
-class Shape(NamedTuple):
+class Workload(NamedTuple):
     """None stands for all that a dataset has."""
 
     n_test: int | None
@@ -21,38 +21,38 @@ class Shape(NamedTuple):
 
 
 # Small enough for two_loop to finish every shape around it, so that it can be the baseline.
-BASE = Shape(32, 400, 64)
+BASE = Workload(32, 400, 64)
 
 
 @dataclass(frozen=True)
 class Preset:
-    shapes: list[Shape]
+    shapes: list[Workload]
     kernels: tuple[str, ...]
     budget: float
     dtypes: tuple[str, ...] = ("float32",)
     extras: tuple[str, ...] = ()
-    base: Shape = BASE  # for the sizes that the user's lists leave out
+    base: Workload = BASE  # for the sizes that the user's lists leave out
     required: tuple[str, ...] = ()  # kernels without which it is refused; the others may be missing
     baseline: str | None = None
 
 
-def _one_axis_at_a_time(base: Shape, **axes: tuple[int, ...]) -> list[Shape]:
+def _one_axis_at_a_time(base: Workload, **axes: tuple[int, ...]) -> list[Workload]:
     return [base._replace(**{axis: size}) for axis, sizes in axes.items() for size in sizes]  # type: ignore[arg-type]
 
 
-def _peer_shapes(op: str, *shapes: tuple[int, int, int], ks: tuple[int, ...] = (DEFAULT_K,)) -> list[Shape]:
-    return [Shape(*shape, ks, (op,), ("gaussian", "clusters")) for shape in shapes]
+def _peer_shapes(op: str, *shapes: tuple[int, int, int], ks: tuple[int, ...] = (DEFAULT_K,)) -> list[Workload]:
+    return [Workload(*shape, ks, (op,), ("gaussian", "clusters")) for shape in shapes]
 
 
 LADDER = ("two_loop", "one_loop", "broadcast", "no_loop", "numba", "simd")
-_FULL_BASE = Shape(100, 2000, 48)
+_FULL_BASE = Workload(100, 2000, 48)
 _GPU_SEARCHES = ((100_000, 3), (100_000, 16), (100_000, 128), (50_000, 784), (1_000_000, 128))
 
 PRESETS = {
     "quick": Preset(
         [
             *_one_axis_at_a_time(BASE, n_test=(2, 8, 32, 128), n_train=(25, 100, 1600), dims=(4, 16, 256, 1024)),
-            Shape(30, None, None, data=("digits",)),
+            Workload(30, None, None, data=("digits",)),
         ],
         (*LADDER, "scipy", "sklearn"),
         budget=60,
@@ -63,10 +63,10 @@ PRESETS = {
                 _FULL_BASE, n_test=(1, 10, 100, 1000), n_train=(20, 200, 20000), dims=(3, 12, 200, 784)
             ),
             # The corners, which show how the axes interact.
-            *(Shape(m, n, d) for m, n, d in [(10, 200, 48), (10, 20000, 48), (1000, 200, 48), (1000, 2000, 3)]),
-            *(Shape(m, n, d) for m, n, d in [(10, 2000, 3), (10, 2000, 784), (100, 200, 784), (100, 20000, 3)]),
+            *(Workload(m, n, d) for m, n, d in [(10, 200, 48), (10, 20000, 48), (1000, 200, 48), (1000, 2000, 3)]),
+            *(Workload(m, n, d) for m, n, d in [(10, 2000, 3), (10, 2000, 784), (100, 200, 784), (100, 20000, 3)]),
             _FULL_BASE._replace(data=("offset",)),
-            Shape(100, None, None, data=("digits",)),
+            Workload(100, None, None, data=("digits",)),
         ],
         (*LADDER, "scipy", "sklearn", "kdtree"),
         budget=780,
@@ -88,15 +88,15 @@ PRESETS = {
     ),
     "gpu": Preset(
         [
-            *(Shape(10000, n, d, ops=("search",)) for n, d in _GPU_SEARCHES),
-            *(Shape(10000, 20000, d, ops=("pairwise",)) for d in (3, 16, 128, 784)),
+            *(Workload(10000, n, d, ops=("search",)) for n, d in _GPU_SEARCHES),
+            *(Workload(10000, 20000, d, ops=("pairwise",)) for d in (3, 16, 128, 784)),
         ],
         (),
         budget=480,
         required=("gpu", "torch_gpu"),
         baseline="torch_gpu_resident",
     ),
-    "cs231n": Preset([Shape(500, 5000, 3072)], (*LADDER, "scipy", "sklearn"), budget=900, dtypes=("float64",)),
+    "cs231n": Preset([Workload(500, 5000, 3072)], (*LADDER, "scipy", "sklearn"), budget=900, dtypes=("float64",)),
 }
 
 

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from knnbench.kernels.table import KERNELS
-from knnbench.measure.case import Case
-from knnbench.measure.options import Options
-from knnbench.measure.plan import make_plan
+from knnbench.plan.case import Case
+from knnbench.plan.options import Options
+from knnbench.plan.planner import make_plan
 
 
 def shapes(**options):

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from knnbench.data.synthetic import RECIPES, generate
-from knnbench.measure import oracle
-from knnbench.measure.judge import Truth, fault_in
+from knnbench.oracle import distances as oracle
+from knnbench.oracle.judge import Truth, fault_in
 
 A, B = generate("gaussian", 6, 50, 400, "float32")
 TRUE = oracle.distances(A, B, "euclidean")

@@ -1,0 +1,1 @@
+"""What is right: true distances, and the judge that holds a result to them."""

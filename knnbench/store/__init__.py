@@ -1,0 +1,1 @@
+"""A run on disk: its record, its readers, its folder, and the environment that it was measured in."""
