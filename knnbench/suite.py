@@ -6,6 +6,7 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
+from knnbench.errors import InputError
 from knnbench.kernels.contract import refuse_name
 from knnbench.measure.runner import Runner
 from knnbench.plan.options import Options
@@ -29,7 +30,7 @@ def run(
     if resume is None:
         starting = Runner.new(chosen, None if out is None else Path(out).expanduser())
     elif out is not None or chosen != Options():
-        raise ValueError("--resume takes no other options: the run keeps those that it began with")
+        raise InputError("--resume takes no other options: the run keeps those that it began with")
     else:
         starting = Runner.resumed(Path(resume).expanduser())
     with starting as runner:
@@ -48,7 +49,7 @@ def _measure_and_report(runner: Runner) -> Results:
     if runner.run.complete and all(result.status == "skipped" for result in runner.run.results):
         runner.folder.discard()
         first = runner.run.results[0]
-        raise ValueError(f"nothing could be measured ({first.case}: {first.reason})")
+        raise InputError(f"nothing could be measured ({first.case}: {first.reason})")
     results = Results(runner.run, runner.folder.path)
     with suppress(KeyboardInterrupt):
         results.write(runner.folder.path)

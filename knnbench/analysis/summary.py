@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from knnbench.analysis import intervals
 from knnbench.analysis.intervals import UNKNOWN, Estimate
+from knnbench.errors import InputError
 from knnbench.plan.case import Case
 from knnbench.store.run import Result, Run
 
@@ -62,7 +63,7 @@ class Summary:
         self.run = run
         self.kernels = list(dict.fromkeys([*run.kernels, *(result.case.kernel for result in run.results)]))
         if baseline is not None and baseline not in self.kernels:
-            raise ValueError(f"--baseline {baseline} is not among the kernels measured: {', '.join(self.kernels)}")
+            raise InputError(f"--baseline {baseline} is not among the kernels measured: {', '.join(self.kernels)}")
         completed = Counter(result.case.kernel for result in run.results if result.timed)
         # The first of those that completed most, and so the lowest rung that completed all.
         self.baseline = baseline or run.baseline or max(self.kernels, key=completed.__getitem__)

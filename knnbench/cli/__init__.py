@@ -1,13 +1,22 @@
 """The `knnbench` command. Each subcommand imports what it needs when it runs, so that --help is quick."""
 
+import os
 import signal
 import sys
+import traceback
+from collections.abc import Callable
 from contextlib import suppress
-from typing import NoReturn
+from functools import wraps
+from inspect import Parameter, Signature, signature
+from typing import Any, NoReturn
 
 import typer
 
-from knnbench.cli import check, choose_k, compare, kernels, report, run
+from knnbench.cli import check, choose_k, compare, kernels, options, report, run
+from knnbench.errors import DEBUG_VARIABLE, InputError, is_debugging
+
+BAD_INPUT, INTERNAL_ERROR, INTERRUPTED = 2, 70, 130
+
 
 app = typer.Typer(
     help="Check, time and plot the distance kernels behind k-nearest-neighbours.",
@@ -16,12 +25,28 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-app.command()(run.run)
-app.command()(check.check)
-app.command()(compare.compare)
-app.command()(report.report)
-app.command("choose-k")(choose_k.choose_k)
-app.command("list")(kernels.list_kernels)
+
+
+def _add(name: str, function: Callable[..., int | None]) -> None:
+    """Add a subcommand, with the --debug that all of them take. typer reads its options from the signature."""
+
+    @wraps(function)
+    def command(debug: bool, **given: Any) -> int | None:
+        if debug:
+            os.environ[DEBUG_VARIABLE] = "1"
+        return function(**given)
+
+    debug = Parameter("debug", Parameter.KEYWORD_ONLY, default=False, annotation=options.Debug)
+    command.__signature__ = Signature([*signature(function).parameters.values(), debug])  # type: ignore[attr-defined]
+    app.command(name)(command)
+
+
+_add("run", run.run)
+_add("check", check.check)
+_add("compare", compare.compare)
+_add("report", report.report)
+_add("choose-k", choose_k.choose_k)
+_add("list", kernels.list_kernels)
 
 
 def main() -> NoReturn:
@@ -34,18 +59,22 @@ def main() -> NoReturn:
         sys.stdout.flush()  # which a full disk fails too
         sys.exit(status)
     except typer.TyperException as error:
-        _refuse(error.format_message())
+        _stop(error.format_message())
     except OSError as error:
         cause = f"{error.filename}: {error.strerror}" if error.filename else str(error)
-        _refuse(". ".join([cause, *getattr(error, "__notes__", ())]))
-    except (ValueError, MemoryError) as error:
-        _refuse(str(error) or "out of memory")
+        _stop(". ".join([cause, *getattr(error, "__notes__", ())]))
+    except (InputError, MemoryError) as error:
+        _stop(str(error) or "out of memory")
     except (KeyboardInterrupt, typer.Abort):
-        sys.exit(130)
+        sys.exit(INTERRUPTED)
+    except Exception as error:
+        _stop(f"internal error: {type(error).__name__}: {error}. --debug shows where", INTERNAL_ERROR)
 
 
-def _refuse(message: str) -> NoReturn:
+def _stop(message: str, status: int = BAD_INPUT) -> NoReturn:
     with suppress(OSError):
         sys.stdout.close()  # or it would fail again at exit
+    if is_debugging():
+        traceback.print_exc()
     print("knnbench:", *message.split(), file=sys.stderr)
-    sys.exit(2)
+    sys.exit(status)

@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from knnbench.cli import options as o
+from knnbench.errors import InputError
 
 DEFAULT_KS = (1, 3, 5, 7, 9, 11, 15, 21, 31, 51)
 
@@ -34,11 +35,11 @@ def choose_k(
     require_usable(out)
     dataset = load(data, Reading(label, header))
     if dataset.labels is None:
-        raise ValueError(f"{data} has no labels: name a column of classes with --label, or save an array y in an .npz")
+        raise InputError(f"{data} has no labels: name a column of classes with --label, or save an array y in an .npz")
     print(*map(text.paragraph, dataset.describe()), sep="\n", end="\n\n")
     names, classes = encode(dataset.labels)
     if len(names) < 2:
-        raise ValueError(f"every row has the label {names[0]}; name the column of classes with --label")
+        raise InputError(f"every row has the label {names[0]}; name the column of classes with --label")
     with warnings.catch_warnings(record=True, action="always") as caught:
         fold_of_row = make_folds(classes, folds, stratify)
     for warning in caught or []:

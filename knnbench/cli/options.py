@@ -40,3 +40,4 @@ Budget = Annotated[float | None, _option("--budget", "SECONDS", "Total time for 
 Timeout = Annotated[float, _option("--timeout", "SECONDS", "When your function counts as hung. Default: 10.")]
 Measure = Annotated[Many, _option("--measure", "NAMES", "Also memory, compile or product; or none.")]
 Out = Annotated[Path | None, _option("--out", "DIR", "A folder for the results. Default: a new one in results/.")]
+Debug = Annotated[bool, typer.Option("--debug", help="Show tracebacks, and what workers print.")]

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from knnbench.cli import options as o
+from knnbench.errors import InputError
 
 
 def report(
@@ -34,7 +35,7 @@ def report(
         for place, history in enumerate(by_machine(runs))
     ]
     if shape and not any(results.laws for results in latest):
-        raise ValueError("nothing can be predicted: there is no sweep along m, n or d")
+        raise InputError("nothing can be predicted: there is no sweep along m, n or d")
     for place, results in enumerate(latest):
         if len(runs) > 1:
             run = results.summary.run
@@ -53,6 +54,6 @@ def report(
 
 def _shape(typed: str) -> tuple[int, int, int]:
     if not (match := re.fullmatch("[x×]".join([r"\s*([1-9]\d{0,17})\s*"] * 3), typed.lower())):
-        raise ValueError(f"--predict takes a shape such as 10000x60000x784, not {typed!r}")
+        raise InputError(f"--predict takes a shape such as 10000x60000x784, not {typed!r}")
     m, n, d = map(int, match.groups())
     return m, n, d

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from knnbench.data.synthetic import HARD
+from knnbench.errors import InputError
 from knnbench.measure.check import HARD_SHAPE
 from knnbench.plan.case import Case
 from knnbench.plan.options import Options
@@ -19,10 +20,10 @@ def comparison_plan(options: Options) -> Plan:
     options = replace(options, budget=BUDGET if options.budget is None else options.budget)
     plan = make_plan(options, None if options.preset else Preset([_SHAPE], LADDER, BUDGET, base=_SHAPE))
     if len({case.threads for case in plan.cases}) > 1:
-        raise ValueError("compare takes one value for --threads")
+        raise InputError("compare takes one value for --threads")
     cases = [case for case in plan.cases if not plan.kernels[case.kernel].lacks(case.op, case.metric, case.dtype)]
     if not cases:
-        raise ValueError("none of these kernels has that operation, metric and dtype")
+        raise InputError("none of these kernels has that operation, metric and dtype")
     if not options.op:
         # Searching with the user's function would only time our top-k on top of it.
         cases = [case for case in cases if case.op == "pairwise" or plan.kernels[case.kernel].role != "user"]

@@ -21,6 +21,7 @@ from knnbench.analysis.intervals import UNKNOWN, Estimate
 from knnbench.compare.cases import hard_variants
 from knnbench.compare.repository import Repository
 from knnbench.compare.side import Side, SideWorker
+from knnbench.errors import InputError
 from knnbench.measure.preflight import require_a_possible_case
 from knnbench.measure.sweep import Progress
 from knnbench.measure.trial import Trials
@@ -112,7 +113,7 @@ class _Pairs:
                 if error and not isinstance(error, CaseError):
                     raise error
                 if error and worker.side.name == "BASE":
-                    raise ValueError(f"BASE, {worker.side.label}, does not import: {self._tidy(str(error))}")
+                    raise InputError(f"BASE, {worker.side.label}, does not import: {self._tidy(str(error))}")
                 if error:
                     self.comparison.head_error = self._tidy(str(error))
             if first and not self.comparison.head_error:
@@ -129,7 +130,7 @@ class _Pairs:
             kernel = self.plan.kernels[outcome.case.kernel]
             if kernel.name in base.lacks and kernel.name in head.lacks:
                 advice = "" if kernel.role == "user" else "; name your own function, as in --kernel dist.py:l2"
-                raise ValueError(f"neither revision has the kernel {kernel.name}{advice}")
+                raise InputError(f"neither revision has the kernel {kernel.name}{advice}")
             if kernel.name in base.lacks + head.lacks:
                 outcome.verdict = "only in HEAD" if kernel.name in base.lacks else "only in BASE"
 

@@ -5,6 +5,8 @@ import shutil
 import subprocess
 from pathlib import Path
 
+from knnbench.errors import InputError
+
 
 class Repository:
     def __init__(self) -> None:
@@ -12,9 +14,9 @@ class Repository:
         try:
             self.root = Path(self._git("rev-parse", "--show-toplevel")).resolve()
         except subprocess.CalledProcessError:
-            raise ValueError("this folder is not in a git repository; run compare inside the one to test") from None
+            raise InputError("this folder is not in a git repository; run compare inside the one to test") from None
         except FileNotFoundError:
-            raise ValueError("compare needs git, which is not installed") from None
+            raise InputError("compare needs git, which is not installed") from None
 
     def _git(self, *arguments: str, **variables: str) -> str:
         done = subprocess.run(
@@ -27,7 +29,7 @@ class Repository:
             return self._git("rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}")
         except subprocess.CalledProcessError:
             fetch = "git fetch origin main:refs/remotes/origin/main"
-            raise ValueError(f"unknown revision {revision!r}; a shallow clone must fetch it, as by {fetch}") from None
+            raise InputError(f"unknown revision {revision!r}; a shallow clone must fetch it, as by {fetch}") from None
 
     def export(self, commit: str | None, folder: Path) -> None:
         """A commit's files or, for None, the working tree's: edits and new files, but not ignored ones."""
@@ -47,4 +49,4 @@ class Repository:
             self._git("-c", "core.splitIndex=false", "read-tree", "--no-sparse-checkout", commit, **index)
             self._git("checkout-index", "--all", f"--prefix={folder}/", **index)
         except subprocess.CalledProcessError as error:
-            raise ValueError(f"git could not read {commit[:10]}: {os.fsdecode(error.stderr)}") from None
+            raise InputError(f"git could not read {commit[:10]}: {os.fsdecode(error.stderr)}") from None

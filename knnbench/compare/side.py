@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from knnbench.errors import InputError
 from knnbench.kernels.table import Kernel
 from knnbench.worker.handle import Worker
 
@@ -38,5 +39,5 @@ class SideWorker(Worker):
         if not location.endswith(".py"):
             return str(kernel.source)
         if not (path := Path(location).resolve()).is_relative_to(self.side.tree):
-            raise ValueError(f"{location} is outside this repository, so it has no revisions")
+            raise InputError(f"{location} is outside this repository, so it has no revisions")
         return f"{self.side.copy / path.relative_to(self.side.tree)}:{attribute}"

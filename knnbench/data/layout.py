@@ -11,6 +11,8 @@ from itertools import dropwhile, islice
 from pathlib import Path
 from typing import TextIO
 
+from knnbench.errors import InputError
+
 NO_LABEL = "none"
 _TOP_ROWS, _SNIFFED_ROWS = 30, 9
 _INDEX_NAME = re.compile(r"|unnamed: 0(\.\d+)?")  # as pandas writes its index, and reads it back
@@ -74,7 +76,7 @@ def _separator(path: Path) -> tuple[str, bool]:
     with open_text(path) as file:
         top = list(islice((line.strip("\r\n ") for line in file if re.search(r"\w", line)), _TOP_ROWS))
     if not top:
-        raise ValueError("the file has no rows")
+        raise InputError("the file has no rows")
     sniffer = csv.Sniffer()
     sniffer.preferred = _SEPARATORS
     votes: Counter[tuple[str, bool]] = Counter()
@@ -101,7 +103,7 @@ def find_layout(path: Path, reading: Reading) -> Layout:
     has_header = has_header if reading.header is None else reading.header
     features = [c for c in columns if c != label]
     if not features:
-        raise ValueError("it has no feature columns")
+        raise InputError("it has no feature columns")
     return Layout(separator, padded, (number, first), has_header, features, label, empty)
 
 
@@ -113,15 +115,15 @@ def _find_label(reading: Reading, first: Line, columns: list[int]) -> tuple[int 
     named = [c for c in columns if first[1][c].strip().casefold() == wanted and reading.header is not False]
     if named and not in_range:
         if len(named) > 1:
-            raise ValueError(f"two columns are named {reading.label!r}; give --label a number")
+            raise InputError(f"two columns are named {reading.label!r}; give --label a number")
         return named[0], True
     if wanted == NO_LABEL or len(columns) in (0, 1, reading.n_features):
         return None, False
     if wanted is None or in_range:
         return columns[int(wanted or -1)], False
     if is_position:
-        raise ValueError(f"--label {wanted} is not among its {len(columns)} columns, which count from 0")
-    raise ValueError(f"no column is named {reading.label!r}; line {first[0]} has {_few(first[1])}")
+        raise InputError(f"--label {wanted} is not among its {len(columns)} columns, which count from 0")
+    raise InputError(f"no column is named {reading.label!r}; line {first[0]} has {_few(first[1])}")
 
 
 def _refuse_title(first: Line, rest: list[Line]) -> None:
@@ -132,7 +134,7 @@ def _refuse_title(first: Line, rest: list[Line]) -> None:
     alone = len(filled) == 1 and cells[0].strip() and sum(bool(cell.strip()) for cell in below) > 1
     above_header = len(cells) != len(below) and not any(map(is_number, rest[0][1]))
     if alone or above_header:
-        raise ValueError(f"line {number} ({_few(filled)}) looks like a title; delete what is above the header")
+        raise InputError(f"line {number} ({_few(filled)}) looks like a title; delete what is above the header")
 
 
 def _few(cells: list[str]) -> str:

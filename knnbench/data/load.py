@@ -13,6 +13,7 @@ from knnbench.data import binary
 from knnbench.data.dataset import Dataset
 from knnbench.data.layout import NO_LABEL, Reading
 from knnbench.data.table import read_table
+from knnbench.errors import InputError
 from knnbench.kernels.contract import as_matrix, require_finite
 
 BUNDLED = ("digits", "iris", "wine")
@@ -31,21 +32,21 @@ def load(source: str | Path, reading: Reading = Reading()) -> Dataset:  # noqa: 
     path = Path(source).expanduser()
     bundled = source in BUNDLED and not path.is_file()
     if not bundled and not path.is_file():
-        raise ValueError(f"{source}: no such file (the bundled sets are {', '.join(BUNDLED)})")
+        raise InputError(f"{source}: no such file (the bundled sets are {', '.join(BUNDLED)})")
     try:
         if not bundled and not path.stat().st_size:
-            raise ValueError("the file is empty")
+            raise InputError("the file is empty")
         if path.name.lower().removesuffix(".gz").endswith(_TABLES):
             return read_table(path, reading)
         if not bundled and path.suffix.lower() not in _BINARY:
-            raise ValueError(f"unknown kind of file; use {', '.join([*_BINARY, *_TABLES])}")
+            raise InputError(f"unknown kind of file; use {', '.join([*_BINARY, *_TABLES])}")
         dataset = _bundled(str(source)) if bundled else _checked(_BINARY[path.suffix.lower()](path))
         return dataset if reading.n_features == dataset.rows.shape[1] else _with_label_column(dataset, reading.label)
     except UnicodeError as error:
-        raise ValueError(f"{source}: it is not UTF-8 text; save it as CSV UTF-8") from error
+        raise InputError(f"{source}: it is not UTF-8 text; save it as CSV UTF-8") from error
     except (ValueError, OSError, EOFError, BadZipFile, zlib.error, csv.Error) as error:
         cut = isinstance(error, EOFError) or "mmap length" in str(error)
-        raise ValueError(f"{source}: {'the file is cut short' if cut else error}") from error
+        raise InputError(f"{source}: {'the file is cut short' if cut else error}") from error
 
 
 def _with_label_column(dataset: Dataset, label: str | None) -> Dataset:
@@ -56,9 +57,9 @@ def _with_label_column(dataset: Dataset, label: str | None) -> Dataset:
         return replace(dataset, labels=None, query_labels=None)
     width = dataset.rows.shape[1]
     if dataset.labels is not None or dataset.queries is not None:
-        raise ValueError("--label does not apply, as it brings its own labels or test rows")
+        raise InputError("--label does not apply, as it brings its own labels or test rows")
     if not re.fullmatch(r"-?\d+", str(label)) or not -width <= int(label) < width or width < 2:
-        raise ValueError(f"--label {label} is not the number of one of its {width} columns, which count from 0")
+        raise InputError(f"--label {label} is not the number of one of its {width} columns, which count from 0")
     column = int(label) % width
     return Dataset(
         dataset.name, np.delete(dataset.rows, column, axis=1), dataset.rows[:, column], label_name=str(column)
@@ -82,8 +83,8 @@ def _checked(dataset: Dataset) -> Dataset:
         if (values := getattr(dataset, field)) is not None:
             matrices[field] = matrix = as_matrix(values, name)
             if not matrix.size:
-                raise ValueError(f"{name} has no values")
+                raise InputError(f"{name} has no values")
             require_finite(matrix, name)
             if labels is not None and labels.shape != (len(matrix),):
-                raise ValueError(f"{name} has {len(matrix)} rows, but its labels have shape {labels.shape}")
+                raise InputError(f"{name} has {len(matrix)} rows, but its labels have shape {labels.shape}")
     return replace(dataset, rows=matrices["rows"], queries=matrices.get("queries"))

@@ -6,6 +6,7 @@ import numpy as np
 
 from knnbench.data.dataset import Dataset
 from knnbench.data.synthetic import Inputs
+from knnbench.errors import InputError
 from knnbench.kernels.contract import Array, as_native, result_dtype
 
 _FEWEST_HELD_OUT, _MOST_HELD_OUT = 200, 1000
@@ -38,7 +39,7 @@ class Split:
     def require_fits_float32(self) -> None:
         for part in (self.train, self.test):
             if part.rows.itemsize > 4 and max(float(part.rows.max()), -float(part.rows.min())) > _LARGEST_FLOAT32:
-                raise ValueError(f"{part.name} has values too large for float32")
+                raise InputError(f"{part.name} has values too large for float32")
 
     def labels(self, m: int, n: int) -> Inputs | None:
         if self.test.labels is None or self.train.labels is None:
@@ -62,10 +63,10 @@ def split(data: Dataset, queries: Dataset | None = None, held_out: int | None = 
     n, d = data.rows.shape
     if queries is not None:
         if (width := queries.rows.shape[1]) != d:
-            raise ValueError(f"widths differ: {queries.name} has {width} columns, {data.name} has {d}")
+            raise InputError(f"widths differ: {queries.name} has {width} columns, {data.name} has {d}")
         return Split(data, _in_the_order_of(data, queries), np.arange(n), np.arange(len(queries.rows)))
     held_out = held_out or min(max(1, n // 10), _MOST_HELD_OUT, max(_FEWEST_HELD_OUT, _MOST_WORK // (n * d)))
     if held_out >= n:
-        raise ValueError(f"{data.name} has {n} rows: too few to hold out {held_out} as test rows")
+        raise InputError(f"{data.name} has {n} rows: too few to hold out {held_out} as test rows")
     order = np.random.default_rng(0).permutation(n)
     return Split(data, data, order[held_out:], order[:held_out])

@@ -14,6 +14,7 @@ import numpy as np
 
 from knnbench.data.dataset import Dataset
 from knnbench.data.layout import Layout, Line, Reading, find_layout, is_number, lines, open_text
+from knnbench.errors import InputError
 from knnbench.kernels.contract import Array
 
 _DECIMAL_COMMA = re.compile(r"[+-]?[\d.]*\d,\d+([eE][+-]?\d+)?")
@@ -80,7 +81,7 @@ def _parse(path: Path, layout: Layout) -> tuple[Array, Array]:
     blank = frame.isna().to_numpy()
     kept = ~blank.all(axis=1)
     if not kept.any():
-        raise ValueError("it has a header but no rows")
+        raise InputError("it has a header but no rows")
     rows = frame[layout.features].to_numpy()
     rows = rows if kept.all() else rows[kept]
     unlabelled = layout.label is not None and blank[kept, layout.label].any()
@@ -97,11 +98,11 @@ def _name_the_fault(path: Path, layout: Layout, otherwise: str) -> NoReturn:
     for number, cells in _body(path, layout):
         if len(cells) != layout.width:
             hint = "is the file cut short?" if len(cells) < layout.width else "a decimal comma, or a stray separator?"
-            raise ValueError(
+            raise InputError(
                 f"line {number} has {len(cells)} cells, but line {layout.first[0]} has {layout.width}: {hint}"
             )
         _refuse_bad_cell(layout, (number, cells))
-    raise ValueError(otherwise)
+    raise InputError(otherwise)
 
 
 def _refuse_bad_cell(layout: Layout, line: Line, advice: str = "") -> None:
@@ -121,12 +122,12 @@ def _refuse_bad_cell(layout: Layout, line: Line, advice: str = "") -> None:
             cause = f"{cell!r} is too large"
         else:
             continue
-        raise ValueError(f"{layout.place(number, column)}: {cause}{advice}")
+        raise InputError(f"{layout.place(number, column)}: {cause}{advice}")
     if layout.label is not None and not cells[layout.label].strip():
-        raise ValueError(f"{layout.place(number, layout.label)}: the label is empty")
+        raise InputError(f"{layout.place(number, layout.label)}: the label is empty")
     for column in layout.empty:
         if cells[column].strip():
-            raise ValueError(
+            raise InputError(
                 f"{layout.place(number, column)}: {cells[column][:40]!r} stands in a column that is empty above"
             )
 
@@ -146,7 +147,7 @@ def _refuse_doubtful_header(layout: Layout, counts: dict[str, int]) -> None:
     if not layout.has_header and label is not None and counts.get(label) == 1 and max(counts.values()) > 1:
         others_are_numbers = all(is_number(kind) for kind in counts if kind != label)
         if (numbered and len(features) > 1) or (others_are_numbers and not is_number(label)):
-            raise ValueError(f"line {number} may be a header with numbers for names; pass --header or --no-header")
+            raise InputError(f"line {number} may be a header with numbers for names; pass --header or --no-header")
 
 
 def _refuse_stray_text(path: Path, layout: Layout, counts: dict[str, int]) -> None:
@@ -166,15 +167,15 @@ def _refuse_lookalikes(path: Path, layout: Layout, counts: dict[str, int], last:
         if not label.strip():
             _name_the_fault(path, layout, "a label is empty")
         if "\n" in label.strip():
-            raise ValueError(f"the label that ends on line {line_of(label)} spans several lines: is a quote left open?")
+            raise InputError(f"the label that ends on line {line_of(label)} spans several lines: is a quote left open?")
         if (other := seen.setdefault("".join(label.split()).casefold(), label)) != label:
-            raise ValueError(
+            raise InputError(
                 f"the labels {other!r} (line {line_of(other)}) and {label!r} (line {line_of(label)}) "
                 "differ only in case or spaces"
             )
     longer = next((label for label in counts if label != last and label.startswith(last)), None)
     if counts[last] == 1 and longer and not _ends_a_line(path):
-        raise ValueError(f"line {line_of(last)} stops at {last!r}, the start of {longer!r}: is the file cut short?")
+        raise InputError(f"line {line_of(last)} stops at {last!r}, the start of {longer!r}: is the file cut short?")
 
 
 def _ends_a_line(path: Path) -> bool:

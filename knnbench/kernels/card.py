@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from knnbench.errors import InputError
 from knnbench.kernels.contract import FLOAT32, Array, Resident, as_native, require_finite, row_blocks
 from knnbench.kernels.driver import is_interpreted
 from knnbench.kernels.memory import TooLargeError
@@ -125,7 +126,7 @@ def _checked(matrix: Matrix, name: str, dtype: np.dtype[Any], device: torch.devi
 def _check_out(out: Any, test: Tensor, train: Tensor) -> None:
     wanted = (len(test), len(train)), test.dtype, test.device, True
     if not isinstance(out, Tensor) or (out.shape, out.dtype, out.device, out.is_contiguous()) != wanted:
-        raise ValueError(f"out must be a contiguous {test.dtype} tensor of shape {wanted[0]} on {test.device}")
+        raise InputError(f"out must be a contiguous {test.dtype} tensor of shape {wanted[0]} on {test.device}")
     for rows in (test, train):
         if out.data_ptr() < rows.data_ptr() + rows.nbytes and rows.data_ptr() < out.data_ptr() + out.nbytes:
-            raise ValueError("out overlaps an input")
+            raise InputError("out overlaps an input")

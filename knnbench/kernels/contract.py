@@ -9,6 +9,8 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.typing import NDArray
 
+from knnbench.errors import InputError
+
 Array = NDArray[Any]
 Neighbours = tuple[Array, Array]
 
@@ -34,7 +36,7 @@ class Resident:
 
 
 def refuse_name(argument: str, name: object, choices: Collection[str]) -> NoReturn:
-    raise ValueError(f"unknown {argument} {name!r}; choose from {', '.join(choices)}")
+    raise InputError(f"unknown {argument} {name!r}; choose from {', '.join(choices)}")
 
 
 def is_small_and_ready(X_test: Any, X_train: Any) -> bool:
@@ -56,7 +58,7 @@ def as_matrix(values: Any, name: str) -> Array:
     matrix = values if type(values) in (np.ndarray, Resident) else _as_array(values, name)
     if len(matrix.shape) != 2:
         if matrix.shape != (0,):
-            raise ValueError(f"{name} must be two-dimensional, a row per vector; its shape is {matrix.shape}")
+            raise InputError(f"{name} must be two-dimensional, a row per vector; its shape is {matrix.shape}")
         return np.empty((0, 0), matrix.dtype)
     if matrix.dtype.kind not in "fiub":
         matrix = _as_numbers(matrix, name)
@@ -65,38 +67,38 @@ def as_matrix(values: Any, name: str) -> Array:
 
 def _as_array(values: Any, name: str) -> Array:
     if hasattr(values, "nnz") or str(getattr(values, "layout", "")).startswith("torch.sparse"):
-        raise ValueError(f"{name} is sparse; pass a dense array")
+        raise InputError(f"{name} is sparse; pass a dense array")
     if getattr(values, "is_cuda", False) is True:
-        raise ValueError(f'{name} is on a GPU; pass kernel="gpu", or move it to the host')
+        raise InputError(f'{name} is on a GPU; pass kernel="gpu", or move it to the host')
     if hasattr(values, "requires_grad"):  # a tensor, which numpy takes only without a gradient and in its own dtypes
         values = values.detach().float() if "bfloat16" in str(values.dtype) else values.detach()
     if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
-        raise ValueError(f"{name} has masked values; fill or drop them")
+        raise InputError(f"{name} has masked values; fill or drop them")
     try:
         return np.asarray(values)
     except ValueError:
-        raise ValueError(f"{name} must be two-dimensional; its rows differ in length") from None
+        raise InputError(f"{name} must be two-dimensional; its rows differ in length") from None
 
 
 def _as_numbers(matrix: Array, name: str) -> Array:
     if matrix.dtype.kind != "O":
-        raise ValueError(f"{name} holds {_NOT_NUMBERS.get(matrix.dtype.kind, matrix.dtype)}, not real numbers")
+        raise InputError(f"{name} holds {_NOT_NUMBERS.get(matrix.dtype.kind, matrix.dtype)}, not real numbers")
     # astype would parse "1.5" and drop an imaginary part.
     for kind in set(map(type, matrix.flat)):
         if issubclass(kind, str | bytes):
-            raise ValueError(f"{name} holds text, not real numbers")
+            raise InputError(f"{name} holds text, not real numbers")
         if issubclass(kind, complex | np.complexfloating):
-            raise ValueError(f"{name} holds complex values, not real numbers")
+            raise InputError(f"{name} holds complex values, not real numbers")
     try:
         return matrix.astype(FLOAT64)
     except (TypeError, ValueError, OverflowError) as error:
-        raise ValueError(f"{name} holds a missing value (NaN) or one that is no number: {error}") from None
+        raise InputError(f"{name} holds a missing value (NaN) or one that is no number: {error}") from None
 
 
 def as_training_set(X_train: Any) -> Array:
     matrix = as_matrix(X_train, "X_train")
     if 0 in matrix.shape:
-        raise ValueError(f"X_train has no {'columns' if len(matrix) else 'rows'}")
+        raise InputError(f"X_train has no {'columns' if len(matrix) else 'rows'}")
     return matrix
 
 
@@ -105,7 +107,7 @@ def as_queries(X_test: Any, X_train: Array) -> Array:
     width = X_train.shape[1]
     if matrix.shape[1] != width:
         if matrix.shape != (0, 0):
-            raise ValueError(f"widths differ: X_test has {matrix.shape[1]} columns, X_train has {width}")
+            raise InputError(f"widths differ: X_test has {matrix.shape[1]} columns, X_train has {width}")
         return np.empty((0, width), X_train.dtype)
     return matrix
 
@@ -119,11 +121,11 @@ def result_dtype(*matrices: Array) -> np.dtype[Any]:
 
 def as_k(k: Any, n_train: int | None, name: str = "k") -> int:
     if isinstance(k, bool) or not hasattr(k, "__index__"):
-        raise ValueError(f"{name} must be a whole number, not {k!r}")
+        raise InputError(f"{name} must be a whole number, not {k!r}")
     if k < 1:
-        raise ValueError(f"{name} must be at least 1, not {k}")
+        raise InputError(f"{name} must be at least 1, not {k}")
     if n_train is not None and k > n_train:
-        raise ValueError(f"{name} = {k} is more than the {n_train} training rows")
+        raise InputError(f"{name} = {k} is more than the {n_train} training rows")
     return operator.index(k)
 
 
@@ -151,7 +153,7 @@ def require_finite(matrix: Array, name: str) -> None:
         if not finite.all():
             row, column = np.unravel_index(finite.argmin(), finite.shape)
             cause = "NaN" if math.isnan(block[row, column]) else "infinity"
-            raise ValueError(f"{name} has {cause} in row {rows.start + row}, column {column}")
+            raise InputError(f"{name} has {cause} in row {rows.start + row}, column {column}")
 
 
 def require_finite_inputs(X_test: Array, X_train: Array) -> None:
@@ -162,8 +164,8 @@ def require_finite_inputs(X_test: Array, X_train: Array) -> None:
 def check_out(out: Any, X_test: Array, X_train: Array, dtype: np.dtype[Any]) -> None:
     shape = (len(X_test), len(X_train))
     if not isinstance(out, np.ndarray) or out.shape != shape or out.dtype != dtype:
-        raise ValueError(f"out must be a {dtype} array of shape {shape}")
+        raise InputError(f"out must be a {dtype} array of shape {shape}")
     if not out.flags.writeable:
-        raise ValueError("out is read-only")
+        raise InputError("out is read-only")
     if any(np.shares_memory(out, X) for X in (X_test, X_train) if not isinstance(X, Resident)):
-        raise ValueError("out overlaps an input")
+        raise InputError("out overlaps an input")

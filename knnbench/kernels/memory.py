@@ -3,6 +3,8 @@
 from contextlib import suppress
 from pathlib import Path
 
+from knnbench.errors import InputError
+
 # Asking the system takes longer than a small call does.
 ALWAYS_FITS = 1 << 26
 _UNITS = [(1e12, "TB"), (1e9, "GB"), (1e6, "MB"), (1e3, "kB")]
@@ -14,7 +16,7 @@ _CGROUPS = [
 ]
 
 
-class TooLargeError(ValueError, MemoryError):
+class TooLargeError(InputError, MemoryError):
     """The job needs more memory than is free."""
 
 

@@ -12,6 +12,7 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import Any, Literal
 
+from knnbench.errors import InputError
 from knnbench.kernels import driver, top_k, user
 from knnbench.kernels.contract import DTYPES, METRICS, OPS, Array, Neighbours, refuse_name
 
@@ -42,7 +43,7 @@ class Kernel:
         if self.role == "user":
             return user.load(self.source)
         if reason := self.unavailable():
-            raise ValueError(f"kernel {self.name} {reason}")
+            raise InputError(f"kernel {self.name} {reason}")
         return import_module(f"knnbench.kernels.{self.source}")
 
     @cached_property
@@ -79,7 +80,7 @@ class Kernel:
 
     def require(self, op: str, metric: str, dtype: str) -> None:
         if reason := self.lacks(op, metric, dtype):
-            raise ValueError(f"kernel {reason}")
+            raise InputError(f"kernel {reason}")
 
     def fit(self, X_train: Array, metric: str) -> Searcher:
         if hasattr(self.code, "fit"):
@@ -138,7 +139,7 @@ def find(kernel: KernelLike) -> Kernel:
     if callable(kernel):
         return Kernel(getattr(kernel, "__name__", "function"), source=kernel, **_USERS)
     if kernel in METRICS:
-        raise ValueError(f"{kernel} is a metric of every kernel, not a kernel: use --metric {kernel}")
+        raise InputError(f"{kernel} is a metric of every kernel, not a kernel: use --metric {kernel}")
     if not isinstance(kernel, str) or ":" not in kernel:
         refuse_name("kernel", kernel, [*KERNELS, "file.py:function"])
     return Kernel(user.short_name(kernel), source=kernel, **_USERS)

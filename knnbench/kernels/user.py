@@ -13,14 +13,15 @@ from typing import Any
 
 import numpy as np
 
+from knnbench.errors import InputError
 from knnbench.kernels.contract import Array
 
 
-class BadResultError(ValueError):
+class BadResultError(InputError):
     """A kernel returned something that is no distance matrix."""
 
 
-class MissingError(ValueError):
+class MissingError(InputError):
     """The named file, module or function does not exist, as opposed to being broken."""
 
 
@@ -54,7 +55,7 @@ def _resolve(spec: str) -> tuple[ModuleType, Callable[[Array, Array], Any]]:
     except (Exception, SystemExit) as error:
         if isinstance(error, ModuleNotFoundError) and f"{location}.".startswith(f"{error.name}."):
             raise MissingError(f"there is no module {location}") from None
-        raise ValueError(f"cannot import {location}: {type(error).__name__}: {error}{_advice(error)}") from error
+        raise InputError(f"cannot import {location}: {type(error).__name__}: {error}{_advice(error)}") from error
     *owners, name = attribute.split(".")
     try:
         owner = reduce(getattr, owners, module)
@@ -67,9 +68,9 @@ def _resolve(spec: str) -> tuple[ModuleType, Callable[[Array, Array], Any]]:
         ) from None
     if isinstance(function, type):
         methods = [name for name in _own_functions(module) if name.startswith(f"{attribute}.")]
-        raise ValueError(f"{name} is a class; name its method: {', '.join(methods) or 'it has none'}")
+        raise InputError(f"{name} is a class; name its method: {', '.join(methods) or 'it has none'}")
     if not callable(function):
-        raise ValueError(f"{spec} is not a function")
+        raise InputError(f"{spec} is not a function")
     if not isinstance(owner, type):
         return module, function
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from knnbench.errors import InputError
 from knnbench.kernels.api import search
 from knnbench.kernels.contract import Array, as_k, as_matrix, require_finite
 from knnbench.knn import voting
@@ -43,7 +44,7 @@ def kfold_choose_k(
     """
     rows, classes = as_matrix(X, "X"), encode(y)[1]
     if len(classes) != len(rows):
-        raise ValueError(f"X has {len(rows)} rows, but y has {len(classes)} labels")
+        raise InputError(f"X has {len(rows)} rows, but y has {len(classes)} labels")
     require_finite(rows, "X")
     scores = cross_validate(rows, classes, k_values, make_folds(classes, n_folds, stratify), metric)
     return scores.best_k, scores.means
@@ -53,13 +54,13 @@ def encode(y: ArrayLike) -> tuple[Array, Array]:
     """The labels in order, and each row's place among them."""
     labels = np.asarray(y)
     if labels.ndim != 1 and labels.shape[1:] != (1,):
-        raise ValueError(f"y must hold one label for each row; its shape is {labels.shape}")
+        raise InputError(f"y must hold one label for each row; its shape is {labels.shape}")
     try:
         names, classes = np.unique(labels.ravel(), return_inverse=True)
         if (names != names).any():
             raise TypeError
     except TypeError:
-        raise ValueError("y has a missing label (NaN or None), or mixes text and numbers") from None
+        raise InputError("y has a missing label (NaN or None), or mixes text and numbers") from None
     return names, classes
 
 
@@ -67,11 +68,11 @@ def make_folds(classes: Array, n_folds: int, stratify: bool) -> Array:
     """The number of the fold in which each row is a test row."""
     n = len(classes)
     if not isinstance(n_folds, int | np.integer) or not 2 <= n_folds <= n:
-        raise ValueError(f"the number of folds must be between 2 and the {n} rows, not {n_folds!r}")
+        raise InputError(f"the number of folds must be between 2 and the {n} rows, not {n_folds!r}")
     if not stratify:
         return np.minimum(np.arange(n) // (n // n_folds), n_folds - 1)
     if (largest := np.bincount(classes).max()) < n_folds:
-        raise ValueError(f"{n_folds} stratified folds need a class with as many rows, but the largest has {largest}")
+        raise InputError(f"{n_folds} stratified folds need a class with as many rows, but the largest has {largest}")
     from sklearn.model_selection import StratifiedKFold
 
     folds = np.empty(n, np.int64)
@@ -88,12 +89,12 @@ def cross_validate(
     rows: Array, classes: Array, k_values: Iterable[int], folds: Array, metric: str, standardize: bool = False
 ) -> Scores:
     if not isinstance(k_values, Iterable):
-        raise ValueError(f"k_values must be a list of whole numbers, not {k_values!r}")
+        raise InputError(f"k_values must be a list of whole numbers, not {k_values!r}")
     by_fold: dict[int, list[float]] = {as_k(k, None): [] for k in k_values}
     if not by_fold:
-        raise ValueError("k_values is empty")
+        raise InputError("k_values is empty")
     if max(by_fold) > (smallest := smallest_training_fold(folds)):
-        raise ValueError(f"k = {max(by_fold)} is more than the {smallest} rows of the smallest training fold")
+        raise InputError(f"k = {max(by_fold)} is more than the {smallest} rows of the smallest training fold")
     n_classes = int(classes.max()) + 1
     for number in range(folds.max() + 1):
         held_out = folds == number

@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from knnbench.errors import InputError
 from knnbench.kernels.contract import Array, as_matrix
 
 EPSILON = 1e-6
@@ -42,13 +43,13 @@ def predict_weighted(top_k_labels: ArrayLike, top_k_distances: ArrayLike, n_clas
     """Each row's heaviest class, where a neighbour votes with weight 1/(distance + 1e-6)."""
     labels, distances = as_matrix(top_k_labels, "top_k_labels"), as_matrix(top_k_distances, "top_k_distances")
     if isinstance(n_classes, bool) or not isinstance(n_classes, int | np.integer) or n_classes < 1:
-        raise ValueError(f"n_classes must be a whole number from 1 up, not {n_classes!r}")
+        raise InputError(f"n_classes must be a whole number from 1 up, not {n_classes!r}")
     if labels.shape != distances.shape:
-        raise ValueError(f"top_k_labels has shape {labels.shape}, but top_k_distances has {distances.shape}")
+        raise InputError(f"top_k_labels has shape {labels.shape}, but top_k_distances has {distances.shape}")
     if not len(labels):
         return np.empty(0, np.int64)
     if not labels.size:
-        raise ValueError("top_k_labels has no neighbours to vote")
+        raise InputError("top_k_labels has no neighbours to vote")
     valid = (labels >= 0) & (labels < n_classes)
     if labels.dtype.kind == "f":
         valid &= labels == np.floor(labels)
@@ -61,4 +62,4 @@ def _require(valid: Array, values: Array, name: str, what: str) -> None:
     if not valid.all():
         row, column = np.argwhere(~valid)[0]
         shown = "NaN" if np.isnan(values[row, column]) else values[row, column]
-        raise ValueError(f"{name} has {shown} in row {row}, which is not {what}")
+        raise InputError(f"{name} has {shown} in row {row}, which is not {what}")

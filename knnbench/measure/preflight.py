@@ -1,5 +1,6 @@
 """Refusals that come before anything is measured."""
 
+from knnbench.errors import InputError
 from knnbench.kernels.table import Kernel
 from knnbench.measure.trial import Trials
 from knnbench.plan.planner import Plan
@@ -14,7 +15,7 @@ def require_a_possible_case(plan: Plan) -> None:
             return trials.require_possible(case)
         except CaseError as error:
             reasons.append(f"{case}: {error.reason}")
-    raise ValueError(f"nothing can be measured ({reasons[0]})")
+    raise InputError(f"nothing can be measured ({reasons[0]})")
 
 
 def require_importable(kernels: dict[str, Kernel]) -> None:
@@ -25,4 +26,4 @@ def require_importable(kernels: dict[str, Kernel]) -> None:
                 with Worker(kernel, None) as worker:
                     worker.start()
             except CaseError as error:
-                raise ValueError(f"kernel {kernel.name}: {error.reason}") from None
+                raise InputError(f"kernel {kernel.name}: {error.reason}") from None

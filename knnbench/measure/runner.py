@@ -9,6 +9,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from knnbench.errors import InputError
 from knnbench.kernels.table import Kernel
 from knnbench.measure.preflight import require_a_possible_case, require_importable
 from knnbench.measure.probes import measure_extras, reserved_seconds
@@ -53,7 +54,7 @@ class Runner:
     def resumed(cls, path: Path) -> Iterator["Runner"]:
         folder = RunFolder(path)
         if not folder.unfinished:
-            raise ValueError(f"{path} holds no unfinished run")
+            raise InputError(f"{path} holds no unfinished run")
         with locked(path):
             run = read_run(path) if folder.run_file.exists() else None
             if run and run.complete:
@@ -88,13 +89,13 @@ def _blank_run(plan: Plan, preset: str | None) -> Run:
 def _restored(notes: dict[str, Any], saved: Run | None) -> tuple[Plan, Run]:
     """`saved` is None if the run ended before its first save."""
     if notes["options"] is None:
-        raise ValueError("this run timed a function from a Python session, which cannot be found again")
+        raise InputError("this run timed a function from a Python session, which cannot be found again")
     options = Options(**notes["options"])
     try:
         plan = make_plan(options)
         require_importable(plan.kernels)
     except ValueError as error:
-        raise ValueError(f"cannot resume: {error} (the run was started in {notes['cwd']})") from None
+        raise InputError(f"cannot resume: {error} (the run was started in {notes['cwd']})") from None
     now = _blank_run(plan, options.preset)
     run = saved or now
     changed = [name for name in _MACHINE if now.environment[name] != run.environment.get(name)]
@@ -104,7 +105,7 @@ def _restored(notes: dict[str, Any], saved: Run | None) -> tuple[Plan, Run]:
     ):
         changed = ["cases or threads"]
     if changed:
-        raise ValueError(f"cannot resume: the {' and '.join(changed)} changed since the run began")
+        raise InputError(f"cannot resume: the {' and '.join(changed)} changed since the run began")
     run.environment.setdefault("blas", [])
     return plan, run
 

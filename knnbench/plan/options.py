@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from knnbench.errors import InputError
 from knnbench.kernels.contract import refuse_name
 
 
@@ -39,7 +40,7 @@ def listed(value: Any) -> list[Any]:
         return [item for part in value for item in listed(part)] if isinstance(value, Iterable) else [value]
     items = [value] if _is_path(value) else [item.strip() for item in value.split(",") if item.strip()]
     if not items:
-        raise ValueError(f"an option got {value!r}, where it needs a value")
+        raise InputError(f"an option got {value!r}, where it needs a value")
     return items
 
 
@@ -61,12 +62,12 @@ def counts(value: Any, option: str) -> list[int]:
     for item in listed(value):
         text = str(item).replace("_", "")
         if not text.isdecimal() or text.startswith("0") or int(text) >= 2**63:
-            raise ValueError(f"{option} takes whole numbers from 1 up, with commas between them; got {item!r}")
+            raise InputError(f"{option} takes whole numbers from 1 up, with commas between them; got {item!r}")
         found.append(int(text))
     return found
 
 
 def seconds(value: float, option: str) -> float:
     if not 0 < value < 1e6:
-        raise ValueError(f"{option} takes seconds, above 0 and below a million; got {value}")
+        raise InputError(f"{option} takes seconds, above 0 and below a million; got {value}")
     return value

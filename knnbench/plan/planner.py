@@ -10,6 +10,7 @@ from knnbench.data.layout import Reading
 from knnbench.data.load import load
 from knnbench.data.split import Split, split
 from knnbench.data.synthetic import RECIPES, Inputs, generate
+from knnbench.errors import InputError
 from knnbench.kernels.contract import DTYPES, METRICS, OPS
 from knnbench.kernels.table import VARIANTS, Kernel, find
 from knnbench.kernels.threads import thread_count, usable_cores
@@ -46,7 +47,7 @@ def choose_kernels(wanted: list[Any], default: Iterable[str]) -> dict[str, Kerne
     kernels = {name: kernel for name, kernel in VARIANTS.items() if kernel in found}
     for kernel in found:
         if reason := kernel.unavailable():
-            raise ValueError(f"kernel {kernel.name} {reason}")
+            raise InputError(f"kernel {kernel.name} {reason}")
         if kernel.role == "user":
             name, copies = kernel.name, 1
             while name in kernels or name in VARIANTS:
@@ -71,21 +72,21 @@ def make_plan(options: Options, preset: Preset | None = None) -> Plan:
     metrics = names(options.metric, "--metric", METRICS) or default_metrics(kernels)
     threads = counts(options.threads, "--threads") or [thread_count()]
     if max(threads) > usable_cores():
-        raise ValueError(f"--threads {max(threads)} is more than the {usable_cores()} cores that may be used here")
+        raise InputError(f"--threads {max(threads)} is more than the {usable_cores()} cores that may be used here")
 
     cases: dict[Case, None] = {}
     for shape in shapes:
         for data in shape.data:
             m, n, d = _fitted(shape, data, splits.get(data))
             if ks and "search" in ops and "search" in shape.ops and max(ks) > n:
-                raise ValueError(f"--k {max(ks)} is more than the {n} training rows")
+                raise InputError(f"--k {max(ks)} is more than the {n} training rows")
             own_dtype = [splits[data].dtype] if options.data and data in splits else preset.dtypes
             dtypes = names(options.dtype, "--dtype", DTYPES) or own_dtype
             for dtype, op, metric, count in product(dtypes, (op for op in shape.ops if op in ops), metrics, threads):
                 for k, kernel in product((ks or shape.ks) if op == "search" else [None], kernels):
                     cases[Case(op, metric, kernel, dtype, m, n, d, k and min(k, n), count, data)] = None
             if len(cases) > MOST_CASES:
-                raise ValueError(f"these options make more than {MOST_CASES} cases; use shorter lists")
+                raise InputError(f"these options make more than {MOST_CASES} cases; use shorter lists")
 
     for name in {case.data for case in cases if case.data in splits and case.dtype == "float32"}:
         splits[name].require_fits_float32()
@@ -112,17 +113,17 @@ def _shapes(options: Options, preset: Preset, sizes: dict[str, list[int]]) -> tu
     sources = list(dict.fromkeys(listed(options.data)))
     real = [source for source in sources if source not in RECIPES]
     if options.queries and len(real) != 1:
-        raise ValueError("--queries goes with one file in --data")
+        raise InputError("--queries goes with one file in --data")
     reading = Reading(None if options.label is None else str(options.label), options.header)
     if reading != Reading() and not real:
-        raise ValueError("--label and --header go with a file in --data")
+        raise InputError("--label and --header go with a file in --data")
     splits = {}
     for source in real:
         dataset = load(source, reading)
         # Queries have labels only if they have a column more than the features.
         queries = options.queries and load(options.queries, replace(reading, n_features=dataset.rows.shape[1]))
         if dataset.name in splits:
-            raise ValueError(f"--data has two files named {dataset.name}")
+            raise InputError(f"--data has two files named {dataset.name}")
         splits[dataset.name] = split(dataset, queries or None, max(sizes["n_test"], default=None))
 
     synthetic = tuple(source for source in sources if source in RECIPES)
@@ -137,7 +138,7 @@ def _shapes(options: Options, preset: Preset, sizes: dict[str, list[int]]) -> tu
 
     grid = [sizes[axis] or [0] for axis in _AXES]
     if len(grid[0]) * len(grid[1]) * len(grid[2]) > MOST_CASES:
-        raise ValueError(f"these options make more than {MOST_CASES} cases; use shorter lists")
+        raise InputError(f"these options make more than {MOST_CASES} cases; use shorter lists")
     shapes = [
         shape._replace(n_test=m or shape.n_test, n_train=n or shape.n_train, dims=d or shape.dims)
         for shape in templates
@@ -152,5 +153,5 @@ def _fitted(shape: Workload, data: str, source: Split | None) -> tuple[int, ...]
         return tuple(size or 1 for size in wanted)
     for size, has, what in zip(wanted, source.shape, ("test rows", "training rows", "dimensions"), strict=True):
         if size and size > has:
-            raise ValueError(f"{data} has {has} {what}, not the {size} asked for")
+            raise InputError(f"{data} has {has} {what}, not the {size} asked for")
     return tuple(size or has for size, has in zip(wanted, source.shape, strict=True))

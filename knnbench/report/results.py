@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from knnbench.analysis.scaling import Law, laws
 from knnbench.analysis.summary import Summary
+from knnbench.errors import InputError
 from knnbench.kernels.contract import refuse_name
 from knnbench.report import page, sheets, terminal
 from knnbench.report.canvas import Plot
@@ -47,7 +48,7 @@ class Results:
         """A plot by its file's name, such as "time_dims"; by default, the speedups."""
         figures = {plot.name: plot.figure for plot in self.plots}
         if not figures:
-            raise ValueError("nothing was timed, so there is nothing to plot")
+            raise InputError("nothing was timed, so there is nothing to plot")
         if name is not None and name not in figures:
             refuse_name("plot", name, figures)
         return figures[name or next(iter(figures))]

@@ -2,6 +2,7 @@
 
 from knnbench.analysis.summary import Summary, grouped
 from knnbench.analysis.winners import leads
+from knnbench.errors import InputError
 from knnbench.kernels.table import VARIANTS
 from knnbench.oracle.judge import BY_SEVERITY
 from knnbench.report import findings, tables, text
@@ -56,7 +57,7 @@ def check_text(results: list[Result], broken: list[Result]) -> str:
     title = "Each kernel against the oracle: its worst status over the operations, metrics and dtypes"
     table = Table(title, ["input", "m×n×d", *text.short_names(kernels)], lines, labels=2)
     if all(result.status == "skipped" for result in results):
-        raise ValueError(f"nothing could be checked: {results[0].reason}")
+        raise InputError(f"nothing could be checked: {results[0].reason}")
     if broken:
         causes = grouped(broken, lambda result: (result.case.kernel, result.status))
         faults = [

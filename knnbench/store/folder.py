@@ -13,6 +13,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
+from knnbench.errors import InputError
 from knnbench.store.run import Run, write_atomically
 
 _DEFAULT_PARENT = Path("results")
@@ -26,15 +27,15 @@ def require_usable(out: Path | None) -> None:
     folder = out or _DEFAULT_PARENT
     nearest = next(path for path in (folder, *folder.parents) if path.exists())
     if not nearest.is_dir():
-        raise ValueError(f"cannot write to {folder}: {nearest} is a file, not a folder")
+        raise InputError(f"cannot write to {folder}: {nearest} is a file, not a folder")
     if out and any((out / name).exists() for name in _RESULTS):
         advice = ", or finish that one with --resume" * RunFolder(out).unfinished
-        raise ValueError(f"{out} already holds a run; choose another --out{advice}")
+        raise InputError(f"{out} already holds a run; choose another --out{advice}")
     try:
         with tempfile.TemporaryFile(buffering=0, dir=nearest) as probe:
             probe.write(b"A full disk still takes an empty file.")
     except OSError as error:
-        raise ValueError(f"cannot write to {folder}: {error.strerror}" + "; give --out" * (not out)) from None
+        raise InputError(f"cannot write to {folder}: {error.strerror}" + "; give --out" * (not out)) from None
 
 
 @contextmanager
@@ -66,7 +67,7 @@ def locked(folder: Path) -> Iterator[None]:
     try:
         lock.acquire()
     except Timeout:
-        raise ValueError(f"another knnbench is still writing to {folder}") from None
+        raise InputError(f"another knnbench is still writing to {folder}") from None
     try:
         yield
     finally:

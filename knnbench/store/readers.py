@@ -9,6 +9,7 @@ from typing import Any
 
 import msgspec
 
+from knnbench.errors import InputError
 from knnbench.kernels.table import KERNELS
 from knnbench.plan.case import Case
 from knnbench.plan.tracked import tracked_case
@@ -20,7 +21,7 @@ def read_run(path: Path) -> Run:
     """One of our own runs, from its folder or its run.json."""
     file = path / "run.json" if path.is_dir() else path
     if not (run := _read(file)) or run.environment.get("tool"):
-        raise ValueError(f"{file} is not a knnbench run")
+        raise InputError(f"{file} is not a knnbench run")
     return run
 
 
@@ -29,10 +30,10 @@ def read_all(path: Path) -> list[Run]:
     if (path / "run.json").is_file():
         return [read_run(path)]
     if not path.exists():
-        raise ValueError(f"{path}: no such file or folder")
+        raise InputError(f"{path}: no such file or folder")
     runs = [run for file in (sorted(path.rglob("*.json")) if path.is_dir() else [path]) if (run := _read(file))]
     if not runs:
-        raise ValueError(f"{path} holds no timings of kernels from knnbench, asv or pytest-benchmark")
+        raise InputError(f"{path} holds no timings of kernels from knnbench, asv or pytest-benchmark")
     return runs
 
 
@@ -42,7 +43,7 @@ def read_notes(file: Path) -> dict[str, Any]:
     try:
         msgspec.convert(notes, Notes)
     except msgspec.ValidationError as error:
-        raise ValueError(f"{file} is damaged, or from a newer knnbench: {error}") from None
+        raise InputError(f"{file} is damaged, or from a newer knnbench: {error}") from None
     return notes
 
 
@@ -57,11 +58,11 @@ def _read(path: Path) -> Run | None:
             return _from_asv(stored)
         return _from_pytest_benchmark(stored) if "machine_info" in stored else None
     except msgspec.ValidationError as error:
-        raise ValueError(f"{path} is damaged: {error}") from None
+        raise InputError(f"{path} is damaged: {error}") from None
     except (KeyError, TypeError, AttributeError, SyntaxError, OverflowError) as error:
-        raise ValueError(f"{path} is damaged: {type(error).__name__}: {error}") from None
+        raise InputError(f"{path} is damaged: {type(error).__name__}: {error}") from None
     except ValueError as error:
-        raise ValueError(f"{path}: {error}") from None
+        raise InputError(f"{path}: {error}") from None
 
 
 def _foreign(results: list[Result], started: str, environment: dict[str, Any]) -> Run | None:

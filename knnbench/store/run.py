@@ -8,6 +8,7 @@ from typing import Any
 
 import msgspec
 
+from knnbench.errors import InputError
 from knnbench.plan.case import Case
 from knnbench.store.schema import StoredRun
 
@@ -62,7 +63,7 @@ class Run:
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Run":
         if isinstance(stored["format"], int) and stored["format"] != FORMAT:
-            raise ValueError(f"it has format {stored['format']}, and this knnbench reads format {FORMAT}; upgrade")
+            raise InputError(f"it has format {stored['format']}, and this knnbench reads format {FORMAT}; upgrade")
         msgspec.convert(stored, StoredRun)
         fields = {name: value for name, value in stored.items() if name != "format"}
         results = [Result(**(result | {"case": Case(**result["case"])})) for result in fields.pop("results")]
@@ -73,7 +74,7 @@ def read_json(path: Path) -> Any:
     try:
         return json.loads(path.read_bytes())
     except (ValueError, RecursionError) as error:
-        raise ValueError(f"{path} is cut short, or is not JSON: {error}") from None
+        raise InputError(f"{path} is cut short, or is not JSON: {error}") from None
 
 
 def write_atomically(path: Path, content: str | bytes) -> None:

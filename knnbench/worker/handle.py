@@ -16,6 +16,7 @@ from typing import Any, Self
 import cloudpickle
 
 from knnbench.data.synthetic import Inputs
+from knnbench.errors import is_debugging
 from knnbench.kernels.table import Kernel
 from knnbench.plan.case import Case
 from knnbench.worker import pipe
@@ -72,10 +73,10 @@ class Worker:
         if self._process:
             return
         self._process = process = subprocess.Popen(
-            [sys.executable, "-P", "-c", _BOOT, json.dumps(list(map(str, sys.path))), str(os.getpid())],
+            [sys.executable, "-P", "-u", "-c", _BOOT, json.dumps(list(map(str, sys.path))), str(os.getpid())],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
+            stderr=None if is_debugging() else subprocess.DEVNULL,
             env=self._environment,
             start_new_session=True,  # Ctrl-C is the parent's to handle
         )

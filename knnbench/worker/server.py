@@ -8,7 +8,7 @@ import faulthandler
 import os
 import threading
 import time
-from traceback import walk_tb
+from traceback import print_exc, walk_tb
 from types import FrameType
 
 import psutil
@@ -63,6 +63,7 @@ def serve(parent: int) -> None:
         try:
             reply = "ok", getattr(session, name)(*arguments)
         except Exception as error:
+            print_exc()  # for --debug; otherwise stderr is discarded
             reply = _status_and_reason(error, loading=name.startswith("load"))
         faulthandler.cancel_dump_traceback_later()
         del arguments

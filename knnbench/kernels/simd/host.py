@@ -5,8 +5,10 @@ import platform
 from numba import config
 from numba.core.codegen import get_host_cpu_features
 
+from knnbench.errors import InputError
+
 if config.DISABLE_JIT:
-    raise ValueError("kernels simd and auto cannot run under NUMBA_DISABLE_JIT; use kernel='no_loop'")
+    raise InputError("kernels simd and auto cannot run under NUMBA_DISABLE_JIT; use kernel='no_loop'")
 
 _listed = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 FEATURES = {feature[1:] for feature in _listed.split(",") if feature.startswith("+")}
