@@ -99,7 +99,7 @@ def _none(m: int, n: int, d: int) -> int:
     return 0
 
 
-_TUNED: dict[str, Any] = {"source": "simd", "exact": True, "checks_values": True, "scratch": _none}
+_TUNED: dict[str, Any] = {"source": "simd.kernel", "exact": True, "checks_values": True, "scratch": _none}
 _ON_CARD: dict[str, Any] = {"on_card": True, "scratch": _none}
 _BROADCASTS: dict[str, Any] = {"scratch": lambda m, n, d: m * n * d, "largest_chunk": top_k.SMALL_CHUNK}
 _USERS: dict[str, Any] = {"strategy": "Your function", "role": "user", "largest_chunk": top_k.SMALL_CHUNK}

@@ -12,7 +12,9 @@ from support import assert_close, assert_exact, assert_exact_search, near_ties, 
 import knnbench
 from knnbench.data.synthetic import RECIPES, generate
 from knnbench.kernels import threads
-from knnbench.kernels.simd import host, neighbours, rows, split
+from knnbench.kernels.simd.codegen import host
+from knnbench.kernels.simd.core import split
+from knnbench.kernels.simd.search import neighbours, rows
 from knnbench.oracle import distances as oracle
 
 METRICS, DTYPES = ["euclidean", "cosine"], ["float32", "float64"]
@@ -72,11 +74,11 @@ def test_near_ties_fail_without_the_margin(tmp_path):
     """Or the test above would not be testing the bound."""
     code = """
 from knnbench.kernels.jit import helper
-from knnbench.kernels.simd import screening
+from knnbench.kernels.simd.search import task
 from support import assert_exact_search, near_ties
 from knnbench.data.synthetic import generate
 # Just enough to keep the k-th row itself, which does on ordinary data.
-screening.screen_error = helper(lambda d, coarse: 2.0**-23)
+task.screen_error = helper(lambda d, coarse: 2.0**-23)
 assert_exact_search(*generate("gaussian", 8, 96, 300, "float64"), 4)
 for m, d, scales in [(20, 300, 0), (20, 300, 3), (30, 40, 0), (30, 40, 3)]:
     try:
@@ -178,7 +180,7 @@ def test_narrower_vectors(cpu, features, width):
     code = f"""
 from support import assert_exact
 from knnbench.data.synthetic import RECIPES, generate
-from knnbench.kernels.simd import host
+from knnbench.kernels.simd.codegen import host
 assert host.VECTOR_BYTES == {width}
 for data in RECIPES:
     for shape in [(2, 50, 9), (31, 203, 3), (61, 500, 141), (13, 70, 803)]:

@@ -8,7 +8,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
-from support import case_inputs, listed_cases
+from support import ROOT, case_inputs, listed_cases
 
 from knnbench import KNNClassifier
 from knnbench.kernels.peers import kdtree
@@ -69,3 +69,15 @@ def test_fit_prepares_once(monkeypatch):
 def test_fit_refuses_a_bad_option(options):
     with pytest.raises(ValueError, match=next(iter(options))):
         KNNClassifier(**options).fit(X, Y)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+def test_classifiers_pickled_by_0_2_0_open_and_predict():
+    """Fitted on (1, 0), (2, 0.1), (9, 1), labelled a, and on their mirror images, labelled b."""
+    models = pickle.loads((ROOT / "tests/knn/classifiers_0_2_0.pickle").read_bytes())
+    options = [(model.kernel, model.metric) for model in models]
+    assert options == [("auto", "euclidean"), ("simd", "cosine"), ("kdtree", "euclidean")]
+    for model, nearest in zip(models, [2, 1, 2], strict=True):
+        assert model.predict([[20, 1], [1, 20]]).tolist() == ["a", "b"]
+        assert model.kneighbors([[20, 1]], 1)[1].item() == nearest
+        assert pickle.loads(pickle.dumps(model)).kneighbors()[1].shape == (6, model.n_neighbors)

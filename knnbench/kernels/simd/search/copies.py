@@ -4,7 +4,7 @@ import numpy as np
 
 from knnbench.kernels.contract import Array, row_blocks
 from knnbench.kernels.jit import compiled
-from knnbench.kernels.simd.rows import Rows
+from knnbench.kernels.simd.search.rows import RowReader
 
 
 @compiled("Array(uint32, 2, 'C', readonly=True), int64, uint64[::1], int64[::1], int64[::1], boolean[::1]")
@@ -37,7 +37,7 @@ def _needed(block: Array, k: int) -> Array:
     return needed
 
 
-def without_surplus_copies(train: Rows, k: int) -> Rows:
+def without_surplus_copies(train: RowReader, k: int) -> RowReader:
     """Copies are counted within blocks, so that the hash table stays small."""
     blocks = row_blocks(train.count, train.width + 8, 1 << 21)
     needed = np.concatenate([_needed(train.read(block), k) for block in blocks])

@@ -8,8 +8,8 @@ from collections.abc import Callable
 from itertools import product
 
 from knnbench.kernels.bound import RUN
-from knnbench.kernels.simd.host import PAIR_PRODUCT, ROWS, VECTORS
-from knnbench.kernels.simd.vectors import I16, Code, Pointer, Value, lanes_of
+from knnbench.kernels.simd.codegen.host import PAIR_PRODUCT, ROWS, VECTORS
+from knnbench.kernels.simd.codegen.vectors import I16, Code, Pointer, Value, lanes_of
 
 Step = Callable[[Value, Value, Value], Value]
 

@@ -8,7 +8,7 @@ from numba.extending import intrinsic
 
 from knnbench.kernels.contract import Array
 from knnbench.kernels.jit import helper
-from knnbench.kernels.simd.vectors import Code, Pointer, generated
+from knnbench.kernels.simd.codegen.vectors import Code, Pointer, generated
 
 _LINE = 64
 # Whole vectors are read and written, so a loop may run this far past the end of a piece.

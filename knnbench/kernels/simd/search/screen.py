@@ -4,12 +4,15 @@ import math
 
 from knnbench.kernels.contract import Array
 from knnbench.kernels.jit import compiled, helper, section
-from knnbench.kernels.simd.exact import unit_factor
-from knnbench.kernels.simd.host import ROWS
-from knnbench.kernels.simd.ranking import Ranked, rank
-from knnbench.kernels.simd.scratch import keep_alive
-from knnbench.kernels.simd.screen_steps import WIDTH, coarse_tile, fine_tile, keep_least, lanes_under
-from knnbench.kernels.simd.screening import (
+from knnbench.kernels.simd.codegen.host import ROWS
+from knnbench.kernels.simd.codegen.vectors import Address, at, lowest_bit, prefetch
+from knnbench.kernels.simd.codegen.workspace import keep_alive
+from knnbench.kernels.simd.core.exact import unit_factor
+from knnbench.kernels.simd.core.split import CLUSTER_COST
+from knnbench.kernels.simd.search.ranking import Ranked, rank
+from knnbench.kernels.simd.search.shortlist import Shortlist, limit_from_uppers, tighten
+from knnbench.kernels.simd.search.steps import WIDTH, coarse_tile, fine_tile, keep_least, lanes_under
+from knnbench.kernels.simd.search.task import (
     Screening,
     limit_from_distance,
     pack_panel,
@@ -17,9 +20,6 @@ from knnbench.kernels.simd.screening import (
     shortlist,
     start_screening,
 )
-from knnbench.kernels.simd.shortlist import Shortlist, limit_from_uppers, tighten
-from knnbench.kernels.simd.split import CLUSTER_COST
-from knnbench.kernels.simd.vectors import Address, at, lowest_bit, prefetch
 
 
 @compiled("{rows}, {rows}, int64, boolean, boolean, boolean, float64[:, ::1], int64[:, ::1], int64[::1]")

@@ -8,15 +8,15 @@ import numpy as np
 from knnbench.kernels.bound import TINY, WILD
 from knnbench.kernels.contract import Array
 from knnbench.kernels.jit import helper, section
-from knnbench.kernels.simd.frame import find_centre, find_scale
-from knnbench.kernels.simd.host import BLOCK_BYTES, PANEL_BYTES, ROWS
-from knnbench.kernels.simd.pack import pack, quantize, staging_bytes
-from knnbench.kernels.simd.ranking import Ranked
-from knnbench.kernels.simd.rounding import screen_error
-from knnbench.kernels.simd.scratch import piece, workspace
-from knnbench.kernels.simd.screen_steps import LANES, WIDTH
-from knnbench.kernels.simd.shortlist import Shortlist
-from knnbench.kernels.simd.vectors import Address, at
+from knnbench.kernels.simd.codegen.host import BLOCK_BYTES, PANEL_BYTES, ROWS
+from knnbench.kernels.simd.codegen.vectors import Address, at
+from knnbench.kernels.simd.codegen.workspace import piece, workspace
+from knnbench.kernels.simd.core.centre import find_centre, find_scale
+from knnbench.kernels.simd.core.pack import pack, quantize, staging_bytes
+from knnbench.kernels.simd.core.rounding import screen_error
+from knnbench.kernels.simd.search.ranking import Ranked
+from knnbench.kernels.simd.search.shortlist import Shortlist
+from knnbench.kernels.simd.search.steps import LANES, WIDTH
 
 _BELOW_ALL = -16 * WILD
 

@@ -11,12 +11,12 @@ from functools import partial
 import numpy as np
 
 from knnbench.kernels.contract import FLOAT32, FLOAT64, Array, Neighbours, is_small_and_ready, result_dtype
-from knnbench.kernels.simd.clusters import clusters
-from knnbench.kernels.simd.copies import without_surplus_copies
-from knnbench.kernels.simd.host import PAIR_PRODUCT, ROWS
-from knnbench.kernels.simd.rows import Rows
-from knnbench.kernels.simd.scan import Screen, scan, scan_small
-from knnbench.kernels.simd.split import CLUSTER_COST
+from knnbench.kernels.simd.codegen.host import PAIR_PRODUCT, ROWS
+from knnbench.kernels.simd.core.split import CLUSTER_COST
+from knnbench.kernels.simd.search.clusters import clusters
+from knnbench.kernels.simd.search.copies import without_surplus_copies
+from knnbench.kernels.simd.search.rows import RowReader
+from knnbench.kernels.simd.search.scan import Level, scan, scan_small
 from knnbench.kernels.threads import run_all, thread_count
 
 # With fewer, rounding to 16 bits costs more than it saves; with more dimensions, it rules out too little.
@@ -36,9 +36,9 @@ def _search(X_train: Array, metric: str, X_test: Array, k: int) -> Neighbours:
         return scan_small(X_test, X_train, metric == "cosine", k)
     result = np.empty((m, k), result_dtype(X_test, X_train)), np.empty((m, k), np.int64)
     dtype = FLOAT32 if X_test.dtype.char in _FITS_FLOAT32 and X_train.dtype.char in _FITS_FLOAT32 else FLOAT64
-    test, train, cosine = Rows(X_test, dtype), Rows(X_train, dtype), metric == "cosine"
+    test, train, cosine = RowReader(X_test, dtype), RowReader(X_train, dtype), metric == "cosine"
     coarse = PAIR_PRODUCT and d in _COARSE_DIMS and m >= _COARSE_FROM_QUERIES
-    levels = [Screen.COARSE] * bool(coarse) + [Screen.FINE, Screen.PATIENT]
+    levels = [Level.COARSE] * bool(coarse) + [Level.FINE, Level.PATIENT]
 
     for level in levels:
         if not (stalls := scan(test, train, cosine, level, result)):
@@ -52,7 +52,7 @@ def _search(X_train: Array, metric: str, X_test: Array, k: int) -> Neighbours:
             # Threads would only queue for the GIL over tasks that are mostly setting up.
             work = sum((queries.count + 40) * rows.count * (d + 8) for queries, rows in tasks)
             threads = thread_count() if work > CLUSTER_COST * len(tasks) else 1
-            run_all(lambda task: scan(*task, cosine, Screen.PATIENT, result), tasks, threads)
+            run_all(lambda task: scan(*task, cosine, Level.PATIENT, result), tasks, threads)
             for queries, _ in batch:
                 unanswered[queries] = False
         if not unanswered.any():

@@ -10,9 +10,8 @@ from numba import types
 
 from knnbench.kernels.bound import LENGTH, WILD
 from knnbench.kernels.jit import helper
-from knnbench.kernels.simd.exact import unit_factor
-from knnbench.kernels.simd.host import VECTOR_BYTES
-from knnbench.kernels.simd.vectors import (
+from knnbench.kernels.simd.codegen.host import VECTOR_BYTES
+from knnbench.kernels.simd.codegen.vectors import (
     F32,
     F64,
     I32,
@@ -26,6 +25,7 @@ from knnbench.kernels.simd.vectors import (
     lanes_of,
     total,
 )
+from knnbench.kernels.simd.core.exact import unit_factor
 
 
 @helper

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from numba import types
 
 from knnbench.kernels.jit import helper
-from knnbench.kernels.simd.vectors import F32, I32, Address, Code, Pointer, Value, generated, lanes_of
+from knnbench.kernels.simd.codegen.vectors import F32, I32, Address, Code, Pointer, Value, generated, lanes_of
 
 
 class Shortlist(NamedTuple):

@@ -6,18 +6,18 @@ from typing import NamedTuple
 import numpy as np
 
 from knnbench.kernels.contract import Array, Neighbours, require_finite_inputs
-from knnbench.kernels.simd.ranking import NOBODY, rank_all
-from knnbench.kernels.simd.rows import Rows
-from knnbench.kernels.simd.screen import screen
-from knnbench.kernels.simd.screening import query_bytes
-from knnbench.kernels.simd.split import split
+from knnbench.kernels.simd.core.split import split
+from knnbench.kernels.simd.search.ranking import NOBODY, rank_all
+from knnbench.kernels.simd.search.rows import RowReader
+from knnbench.kernels.simd.search.screen import screen
+from knnbench.kernels.simd.search.task import query_bytes
 from knnbench.kernels.threads import run_all
 
 _FEW_QUERIES = 3  # up to here, packing the training rows costs more than it saves
 _PARTIAL_RESULT_BYTES = 4 << 20
 
 
-class Screen(Enum):
+class Level(Enum):
     COARSE = auto()  # 16-bit; drops the queries for which it rules out too little
     FINE = auto()  # float32; likewise
     PATIENT = auto()  # float32; answers every query, however long that takes
@@ -29,7 +29,9 @@ class _Found(NamedTuple):
     stalled_at: Array
 
 
-def scan(test: Rows, train: Rows, cosine: bool, level: Screen, result: Neighbours) -> tuple[Array, Array] | None:
+def scan(
+    test: RowReader, train: RowReader, cosine: bool, level: Level, result: Neighbours
+) -> tuple[Array, Array] | None:
     """Write each query's neighbours to `result`.
 
     If some stalled the screen instead, returns their positions in `test` and the training rows at which they did.
@@ -38,7 +40,7 @@ def scan(test: Rows, train: Rows, cosine: bool, level: Screen, result: Neighbour
     threads, test_parts, train_parts = split(
         m,
         n,
-        d // 2 if level is Screen.COARSE else d,
+        d // 2 if level is Level.COARSE else d,
         query_cost=k * (6000 + 24 * d),
         query_bytes=query_bytes(d, k) + (0 if test.in_place else d * test.dtype.itemsize),
         most_train_parts=max(1, min(_PARTIAL_RESULT_BYTES // (16 * m * k), n // (k + 64))),
@@ -77,7 +79,7 @@ def scan(test: Rows, train: Rows, cosine: bool, level: Screen, result: Neighbour
 def scan_small(X_test: Array, X_train: Array, cosine: bool, k: int) -> Neighbours:
     """For inputs that are ready to read, and so small that planning would take longer than the search."""
     found = _nothing_found(len(X_test), k)
-    if not _search_block(X_test, X_train, 0, cosine, Screen.PATIENT, found):
+    if not _search_block(X_test, X_train, 0, cosine, Level.PATIENT, found):
         require_finite_inputs(X_test, X_train)
     return found.distances.astype(X_test.dtype, copy=False), found.indices
 
@@ -90,10 +92,10 @@ def _nothing_found(m: int, k: int) -> _Found:
     return found
 
 
-def _search_block(queries: Array, block: Array, first: int, cosine: bool, level: Screen, found: _Found) -> bool:
+def _search_block(queries: Array, block: Array, first: int, cosine: bool, level: Level, found: _Found) -> bool:
     if len(queries) <= _FEW_QUERIES or 2 * found.distances.shape[1] > len(block):
         return rank_all[block.dtype](queries, block, first, cosine, found.distances, found.indices)
-    return screen[block.dtype](queries, block, first, cosine, level is Screen.COARSE, level is Screen.PATIENT, *found)
+    return screen[block.dtype](queries, block, first, cosine, level is Level.COARSE, level is Level.PATIENT, *found)
 
 
 def _merged(parts: list[_Found]) -> _Found:

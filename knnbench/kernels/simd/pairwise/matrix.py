@@ -7,15 +7,15 @@ import numpy as np
 from knnbench.kernels.bound import RUN, TINY
 from knnbench.kernels.contract import Array, require_finite_inputs
 from knnbench.kernels.jit import compiled, helper, inlined
-from knnbench.kernels.simd.exact import QUICK_GAP_DIMS, distance, squared_gap, unit_factor
-from knnbench.kernels.simd.frame import find_centre
-from knnbench.kernels.simd.host import BLOCK_BYTES, DIFFERENCES_COST, PANEL_BYTES, ROWS
-from knnbench.kernels.simd.matrix_steps import add_differences, add_products, finish_row
-from knnbench.kernels.simd.pack import pack, staging_bytes
-from knnbench.kernels.simd.rounding import trusted_share
-from knnbench.kernels.simd.scratch import keep_alive, piece, workspace
-from knnbench.kernels.simd.split import split
-from knnbench.kernels.simd.vectors import Address, at, lowest_bit
+from knnbench.kernels.simd.codegen.host import BLOCK_BYTES, DIFFERENCES_COST, PANEL_BYTES, ROWS
+from knnbench.kernels.simd.codegen.vectors import Address, at, lowest_bit
+from knnbench.kernels.simd.codegen.workspace import keep_alive, piece, workspace
+from knnbench.kernels.simd.core.centre import find_centre
+from knnbench.kernels.simd.core.exact import QUICK_GAP_DIMS, distance, squared_gap, unit_factor
+from knnbench.kernels.simd.core.pack import pack, staging_bytes
+from knnbench.kernels.simd.core.rounding import trusted_share
+from knnbench.kernels.simd.core.split import split
+from knnbench.kernels.simd.pairwise.steps import add_differences, add_products, finish_row
 from knnbench.kernels.threads import run_all
 
 # Packing a row costs about three distances between single rows, and setting up the tiles costs 15 more.

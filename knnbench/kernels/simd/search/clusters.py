@@ -7,8 +7,8 @@ import numpy as np
 
 from knnbench.kernels.bound import PAIRWISE_TOLERANCE
 from knnbench.kernels.contract import Array, as_native, row_blocks
-from knnbench.kernels.simd.matrix import pairwise
-from knnbench.kernels.simd.rows import Rows
+from knnbench.kernels.simd.pairwise.matrix import pairwise
+from knnbench.kernels.simd.search.rows import RowReader
 
 _GATHERING_IN_ROWS = 40  # to gather and pack a row costs as much as this many queries do against it
 _SMALLEST = 3
@@ -21,7 +21,9 @@ class _Group(NamedTuple):
     radius: float
 
 
-def clusters(test: Rows, leaders: Array, train: Rows, k: int, metric: str) -> Iterator[list[tuple[Array, Array]]]:
+def clusters(
+    test: RowReader, leaders: Array, train: RowReader, k: int, metric: str
+) -> Iterator[list[tuple[Array, Array]]]:
     """Batches of (positions in `test`, positions in `train` that hold all their neighbours).
 
     With c the leader and r the distance from c to its k-th row, a query q has k rows within |q − c| + r.
@@ -39,7 +41,7 @@ def clusters(test: Rows, leaders: Array, train: Rows, k: int, metric: str) -> It
         yield found
 
 
-def _groups(test: Rows, leaders: Array, train: Rows, metric: str) -> list[_Group]:
+def _groups(test: RowReader, leaders: Array, train: RowReader, metric: str) -> list[_Group]:
     """One cluster may stall at several of its rows, so a leader also takes the other queries around it."""
     rows, sizes = np.unique(leaders, return_counts=True)
     rows = rows[np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes >= _SMALLEST)]]
@@ -55,7 +57,7 @@ def _groups(test: Rows, leaders: Array, train: Rows, metric: str) -> list[_Group
     return groups
 
 
-def _distances(train: Rows, leaders: Array | list[int], rows: Rows, metric: str) -> Array:
+def _distances(train: RowReader, leaders: Array | list[int], rows: RowReader, metric: str) -> Array:
     centres = as_native(train.matrix[leaders], train.dtype)
     return np.concatenate([pairwise(centres, rows.read(block), metric) for block in rows.blocks()], axis=1)
 

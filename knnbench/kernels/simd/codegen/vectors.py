@@ -15,7 +15,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from knnbench.kernels.simd.host import VECTOR_BYTES
+from knnbench.kernels.simd.codegen.host import VECTOR_BYTES
 
 F32, F64, I1, I16, I32, I64 = ir.FloatType(), ir.DoubleType(), *map(ir.IntType, (1, 16, 32, 64))
 _BITS = {F32: 32, F64: 64, I1: 1, I16: 16, I32: 32, I64: 64}

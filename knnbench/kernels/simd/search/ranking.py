@@ -8,9 +8,9 @@ import numpy as np
 from knnbench.kernels.bound import PAIRWISE_TOLERANCE, TINY
 from knnbench.kernels.contract import Array
 from knnbench.kernels.jit import compiled, helper, inlined
-from knnbench.kernels.simd.exact import QUICK_GAP_DIMS, distance, squared_gap, unit_factor
-from knnbench.kernels.simd.scratch import keep_alive, piece, workspace
-from knnbench.kernels.simd.vectors import F64, I64, Address, Code, Pointer, Value, at, generated, lanes_of
+from knnbench.kernels.simd.codegen.vectors import F64, I64, Address, Code, Pointer, Value, at, generated, lanes_of
+from knnbench.kernels.simd.codegen.workspace import keep_alive, piece, workspace
+from knnbench.kernels.simd.core.exact import QUICK_GAP_DIMS, distance, squared_gap, unit_factor
 
 # The index in a place not yet filled. It loses every tie, even one at an infinite distance.
 NOBODY = 2**62

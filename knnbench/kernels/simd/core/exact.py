@@ -10,7 +10,7 @@ from numba import types
 
 from knnbench.kernels.bound import DOWN, SAFE_HIGH, SAFE_LOW, UP
 from knnbench.kernels.jit import helper, inlined
-from knnbench.kernels.simd.vectors import F64, Address, Code, Pointer, Value, generated, lanes_of, total
+from knnbench.kernels.simd.codegen.vectors import F64, Address, Code, Pointer, Value, generated, lanes_of, total
 
 _CHAINS = 4
 # Up to here `squared_gap` is within the tolerance of float32.

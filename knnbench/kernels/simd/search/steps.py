@@ -2,9 +2,8 @@
 
 from numba import types
 
-from knnbench.kernels.simd import tile
-from knnbench.kernels.simd.host import PAIR_PRODUCT, PANEL_BYTES, ROWS, VECTORS
-from knnbench.kernels.simd.vectors import (
+from knnbench.kernels.simd.codegen.host import PAIR_PRODUCT, PANEL_BYTES, ROWS, VECTORS
+from knnbench.kernels.simd.codegen.vectors import (
     F32,
     I32,
     I64,
@@ -13,6 +12,7 @@ from knnbench.kernels.simd.vectors import (
     Value,
     generated,
 )
+from knnbench.kernels.simd.core import tile
 
 WIDTH = PANEL_BYTES // 4
 LANES = WIDTH // VECTORS

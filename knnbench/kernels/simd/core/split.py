@@ -2,7 +2,7 @@
 
 from functools import lru_cache
 
-from knnbench.kernels.simd.host import ROWS
+from knnbench.kernels.simd.codegen.host import ROWS
 from knnbench.kernels.threads import even_slices, thread_count
 
 # Costs are in the time that a tile takes for one multiply-add.
@@ -17,10 +17,10 @@ _QUERY_BYTES = 24 << 20
 # More test rows than this repay a task no better, and push its workspace out of the cache.
 _MOST_QUERIES = 2400
 
-Plan = tuple[int, list[slice], list[slice]]
+Grid = tuple[int, list[slice], list[slice]]
 
 
-def split(m: int, n: int, d: int, query_cost: int, query_bytes: int, most_train_parts: int) -> Plan:
+def split(m: int, n: int, d: int, query_cost: int, query_bytes: int, most_train_parts: int) -> Grid:
     """The threads to use, and slices of the test and of the training rows; each pair of slices is a task.
 
     Every task packs its own training rows and pays `query_cost` for each of its test rows, so cutting
@@ -36,7 +36,7 @@ def _cost(m: int, n: int, d: int, query_cost: int) -> int:
 
 
 @lru_cache(maxsize=64)
-def _cheapest(m: int, n: int, d: int, query_cost: int, query_bytes: int, most_train_parts: int, cores: int) -> Plan:
+def _cheapest(m: int, n: int, d: int, query_cost: int, query_bytes: int, most_train_parts: int, cores: int) -> Grid:
     threads = max(1, min(cores, _cost(m, n, d, query_cost) // _WORTH_A_THREAD))
     strips = -(-m // ROWS)
     fewest = -(-strips // max(1, min(_QUERY_BYTES // threads // query_bytes, _MOST_QUERIES) // ROWS))

@@ -2,9 +2,9 @@
 
 from numba import types
 
-from knnbench.kernels.simd import tile
-from knnbench.kernels.simd.host import VECTORS
-from knnbench.kernels.simd.vectors import I64, Code, Pointer, Value, generated, lanes_of
+from knnbench.kernels.simd.codegen.host import VECTORS
+from knnbench.kernels.simd.codegen.vectors import I64, Code, Pointer, Value, generated, lanes_of
+from knnbench.kernels.simd.core import tile
 
 
 def _store(code: Code, sums: list[Value], spill: Pointer, add: Value) -> None:

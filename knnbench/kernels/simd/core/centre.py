@@ -3,8 +3,8 @@
 import math
 
 from knnbench.kernels.jit import helper
-from knnbench.kernels.simd.exact import unit_factor
-from knnbench.kernels.simd.vectors import F64, Address, Code, Pointer, Value, at, generated, lanes_of
+from knnbench.kernels.simd.codegen.vectors import F64, Address, Code, Pointer, Value, at, generated, lanes_of
+from knnbench.kernels.simd.core.exact import unit_factor
 
 _TRIPLES = 8
 

@@ -11,7 +11,7 @@ from knnbench.kernels.contract import Array, as_native, row_blocks
 _COPIED_BYTES = 16 << 20
 
 
-class Rows:
+class RowReader:
     def __init__(self, matrix: Array, dtype: np.dtype[Any], chosen: Array | None = None) -> None:
         self.matrix, self.dtype, self.chosen = matrix, dtype, chosen
         self.count, self.width = len(matrix if chosen is None else chosen), matrix.shape[1]
@@ -22,8 +22,8 @@ class Rows:
         """Where these of the chosen rows are in the matrix."""
         return positions if self.chosen is None else self.chosen[positions]
 
-    def subset(self, positions: Array) -> "Rows":
-        return Rows(self.matrix, self.dtype, self.numbers(positions))
+    def subset(self, positions: Array) -> "RowReader":
+        return RowReader(self.matrix, self.dtype, self.numbers(positions))
 
     def read(self, positions: slice | Array) -> Array:
         return as_native(self.matrix[self.numbers(positions)], self.dtype)

@@ -1,0 +1,1 @@
+"""The m×n matrix of distances."""

@@ -1,0 +1,1 @@
+"""The k nearest rows. Read from the outside in: neighbours, scan, screen, ranking."""
