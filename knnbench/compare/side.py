@@ -1,5 +1,8 @@
 """One side of a comparison: a revision's copy, and workers that can import nothing but it."""
 
+import json
+import os
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,6 +12,11 @@ from knnbench.worker.handle import Worker
 
 # Both sides get these, and so neither's idle threads spin while the other is timed.
 _QUIET_WHEN_IDLE = {"OPENBLAS_THREAD_TIMEOUT": "4", "OMP_WAIT_POLICY": "passive", "KMP_BLOCKTIME": "0"}
+_BOOT = (
+    "import json, sys; sys.path[:] = json.loads(sys.argv[1]); "
+    "from knnbench.worker import revision_session, server; "
+    "server.serve(int(sys.argv[2]), revision_session.RevisionSession)"
+)
 
 
 @dataclass(frozen=True)
@@ -27,6 +35,9 @@ class SideWorker(Worker):
         super().__init__(kernels[0], threads, _QUIET_WHEN_IDLE | cache)
         self.side, self.kernels = side, kernels
         self.lacks: list[str] = []
+
+    def _command(self) -> list[str]:
+        return [sys.executable, "-P", "-u", "-c", _BOOT, json.dumps(list(map(str, sys.path))), str(os.getpid())]
 
     def _load(self) -> None:
         sources = {kernel.name: self._source(kernel) for kernel in self.kernels}

@@ -73,7 +73,7 @@ class Worker:
         if self._process:
             return
         self._process = process = subprocess.Popen(
-            [sys.executable, "-P", "-u", "-c", _BOOT, json.dumps(list(map(str, sys.path))), str(os.getpid())],
+            self._command(),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=None if is_debugging() else subprocess.DEVNULL,
@@ -90,6 +90,9 @@ class Worker:
         except CaseError:
             self.close()
             raise
+
+    def _command(self) -> list[str]:
+        return [sys.executable, "-P", "-u", "-c", _BOOT, json.dumps(list(map(str, sys.path))), str(os.getpid())]
 
     def _load(self) -> None:
         source = self.kernel.source if self.kernel.role == "user" else self.kernel.name

@@ -1,5 +1,6 @@
 """Messages between a worker and its parent."""
 
+import io
 import pickle
 from contextlib import suppress
 from typing import IO, Any
@@ -15,11 +16,19 @@ def widen(stream: Any) -> None:
         fcntl.fcntl(stream, fcntl.F_SETPIPE_SZ, 1 << 20)
 
 
+class _Pickler(pickle.Pickler):
+    def reducer_override(self, value: Any) -> Any:
+        """numpy's own pickles name its private modules, which another version at the far end may lack."""
+        if type(value) is np.ndarray and value.dtype.kind in "biuf" and value.size and value.flags.c_contiguous:
+            return np.ndarray, (value.shape, value.dtype.str, pickle.PickleBuffer(value))
+        return NotImplemented
+
+
 def send(stream: IO[bytes], message: Any) -> None:
     """Arrays follow the pickle raw, which is several times quicker for large ones."""
     buffers: list[pickle.PickleBuffer] = []
-    pickled = pickle.dumps(message, protocol=5, buffer_callback=buffers.append)
-    pickle.dump((pickled, [buffer.raw().nbytes for buffer in buffers]), stream)
+    _Pickler(pickled := io.BytesIO(), protocol=5, buffer_callback=buffers.append).dump(message)
+    pickle.dump((pickled.getvalue(), [buffer.raw().nbytes for buffer in buffers]), stream)
     for buffer in buffers:
         stream.write(buffer.raw())
     stream.flush()

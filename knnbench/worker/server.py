@@ -45,14 +45,14 @@ def _module_of(frame: FrameType) -> str:
     return frame.f_globals.get("__name__", "")
 
 
-def serve(parent: int) -> None:
+def serve(parent: int, kind: type[Session] = Session) -> None:
     # The pipes move out of the way, so that a kernel may print or read.
     requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     threading.Thread(target=_exit_with_parent, args=(parent,), daemon=True).start()
     stopwatch.settle_allocator()
-    session = Session()
+    session = kind()
     while True:
         try:
             name, arguments, limit = pipe.receive(requests)

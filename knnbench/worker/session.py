@@ -4,7 +4,6 @@ A worker may swap this package for another revision of it, so all that it needs 
 """
 
 import inspect
-import os
 import pickle
 import time
 import tracemalloc
@@ -18,16 +17,14 @@ from threadpoolctl import threadpool_info
 from knnbench.data.synthetic import Inputs
 from knnbench.kernels.contract import Array
 from knnbench.kernels.table import Kernel, find
-from knnbench.kernels.user import BadResultError, MissingError
+from knnbench.kernels.user import BadResultError
 from knnbench.oracle.judge import fault_in
 from knnbench.plan.case import Case, aligned, placed
 from knnbench.worker import stopwatch
-from knnbench.worker.revision import Checkout, has_kernel, import_afresh, import_kernel
 
 
 class Session:
     library: ModuleType | None = None
-    checkout: Checkout | None = None
     call: Callable[[], Any]
     kernels: dict[str, Kernel]
 
@@ -41,32 +38,6 @@ class Session:
             return seconds, inspect.getsource(getattr(code, "function", code))
         except (OSError, TypeError):
             return seconds, ""
-
-    def load_revision(self, tree: str, copy: str, sources: dict[str, str]) -> list[str]:
-        """Import kernels from a copy of a revision. Returns the names of those that it lacks."""
-        self.kernels = {name: find(source) for name, source in sources.items()}
-        # Moving data to and from a card is part of measuring, so that code is ours and not the revision's.
-        _imported = [kernel.card for kernel in self.kernels.values() if kernel.on_card]
-        self.checkout = Checkout(tree, copy)
-        if any(kernel.role != "user" for kernel in self.kernels.values()):
-            self.library = import_afresh() if os.path.isdir(os.path.join(copy, "knnbench")) else None
-        lacks = [name for name, kernel in self.kernels.items() if not self._revision_has(kernel, self.checkout)]
-        self._require_own_revision()
-        return lacks
-
-    def _revision_has(self, kernel: Kernel, checkout: Checkout) -> bool:
-        if kernel.role != "user":
-            if found := bool(self.library and checkout.holds(self.library) and has_kernel(self.library, kernel.name)):
-                import_kernel(kernel.name)
-            return found
-        try:
-            return checkout.holds(kernel.code.module)
-        except MissingError:
-            return False
-
-    def _require_own_revision(self) -> None:
-        if self.checkout and (stray := self.checkout.stray_import()):
-            raise ImportError(f"{stray} is not in this revision, and came from the working tree")
 
     def begin(self, case: dict[str, Any], inputs: Inputs) -> None:
         self.case, self.originals = Case(**case), inputs
@@ -88,7 +59,6 @@ class Session:
         seconds = time.perf_counter() - start
         result = self._on_host(result)
         self._require_inputs_unchanged()
-        self._require_own_revision()
         if fault := fault_in(result, self.case.n_test, self.case.n_train, self.case.k):
             raise BadResultError(fault)
         if self.case.k is None:
@@ -103,12 +73,6 @@ class Session:
 
     def time_block(self, loops: int) -> float:
         return stopwatch.time_block(self.call, loops)
-
-    def time_block_at(self, loops: int, core: int, offset: int) -> float:
-        """On a given core and memory layout, so that two processes can be timed on equal terms."""
-        stopwatch.move_to_core(core)
-        _held = stopwatch.padding_to(offset)
-        return self.time_block(loops)
 
     def traced_peak(self, seconds: float) -> int:
         """The most bytes that Python saw allocated in a call. It repeats, so that the parent can watch too."""
