@@ -9,6 +9,7 @@ from typing import Any
 from knnbench.errors import InputError
 from knnbench.kernels.contract import refuse_name
 from knnbench.measure.runner import Runner
+from knnbench.oracle.status import Status
 from knnbench.plan.options import Options
 from knnbench.report import text
 from knnbench.report.progress import progress_bar
@@ -46,7 +47,7 @@ def run(
 def _measure_and_report(runner: Runner) -> Results:
     with suppress(KeyboardInterrupt), progress_bar() as progress:
         runner.measure(progress)
-    if runner.run.complete and all(result.status == "skipped" for result in runner.run.results):
+    if runner.run.complete and all(result.status is Status.SKIPPED for result in runner.run.results):
         runner.folder.discard()
         first = runner.run.results[0]
         raise InputError(f"nothing could be measured ({first.case}: {first.reason})")

@@ -14,8 +14,9 @@ import knnbench
 from knnbench.kernels.table import KERNELS
 from knnbench.oracle import distances as oracle
 from knnbench.oracle.judge import TOLERANCE
+from knnbench.oracle.status import Status
 from knnbench.plan.case import Case
-from knnbench.store.run import Result, Run
+from knnbench.store.run import Result, Run, describe_kernel
 
 ROOT = Path(__file__).parents[1]
 KNNBENCH = [sys.executable, "-m", "knnbench"]
@@ -134,7 +135,7 @@ def simulated_run(costs, shapes, noise=0.01, seed=0, op="pairwise"):
     results = [
         Result(
             Case(op, "euclidean", kernel, "float32", *shape, k=5 if op == "search" else None, threads=2),
-            "ok",
+            Status.OK,
             "",
             (cost(*shape) * np.exp(rng.normal(0, noise, (5, 1)))).tolist(),
             max_error=1e-7,
@@ -143,5 +144,5 @@ def simulated_run(costs, shapes, noise=0.01, seed=0, op="pairwise"):
         for kernel, cost in costs.items()
     ]
     user = {"role": "user", "exact": False, "strategy": "Your function", "source": "return a < b"}
-    kernels = {name: KERNELS[name].describe() if name in KERNELS else user for name in costs}
+    kernels = {name: describe_kernel(KERNELS[name]) if name in KERNELS else user for name in costs}
     return Run(results, {"cpu": "Simulated"}, "2027-01-01T00:00:00+00:00", kernels, complete=True)

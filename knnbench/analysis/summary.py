@@ -96,7 +96,8 @@ class Summary:
         return [
             {
                 **asdict(row.case),
-                "status": row.result.status,
+                "status": row.result.status.value,
+                "disturbed": row.result.disturbed,
                 **dict(zip(("seconds", "seconds_low", "seconds_high"), row.seconds, strict=True)),
                 **dict(zip(("speedup", "speedup_low", "speedup_high"), row.speedup, strict=True)),
                 "baseline": self.baseline,
@@ -105,6 +106,7 @@ class Summary:
                 "accuracy": row.result.accuracy,
                 "gflops": row.gflops,
                 "peak_bytes": row.result.peak_bytes,
+                "build_seconds": row.result.build_seconds,
                 "processes": len(row.result.samples),
                 "reason": row.result.reason,
             }

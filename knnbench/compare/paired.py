@@ -25,7 +25,7 @@ from knnbench.errors import InputError
 from knnbench.measure.preflight import require_a_possible_case
 from knnbench.measure.sweep import Progress
 from knnbench.measure.trial import Trials
-from knnbench.oracle.judge import BY_SEVERITY, Judgement
+from knnbench.oracle.judge import Judgement
 from knnbench.plan.case import Case
 from knnbench.plan.planner import Plan
 from knnbench.worker.handle import CaseError
@@ -160,7 +160,7 @@ class _Pairs:
             before, after = self.both.map(self._judge, workers, [variant] * 2)
             if "skipped" in (before.status, after.status):
                 raise CaseError("skipped", before.reason or after.reason)
-            worse = BY_SEVERITY.index(after.status) > BY_SEVERITY.index(before.status)
+            worse = after.status.severity > before.status.severity
             where = "" if variant is case else f" on {variant.data} data"
             if worse or after.status in ("wrong", "failed"):
                 raise CaseError(after.status, f"{after.reason}{where}; BASE: {before.status}")

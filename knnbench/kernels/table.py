@@ -61,9 +61,6 @@ class Kernel:
         strategy = f"{self.name} with its inputs and result on the card"
         return [self, replace(self, name=f"{self.name}_resident", strategy=strategy, resident=True)]
 
-    def describe(self) -> dict[str, Any]:
-        return {"role": self.role, "exact": self.exact, "strategy": self.strategy, "source": ""}
-
     def unavailable(self) -> str | None:
         for module in filter(None, ["torch" * self.on_card, self.needs]):
             if find_spec(module) is None:

@@ -9,6 +9,7 @@ from knnbench.kernels.table import KERNELS
 from knnbench.measure.preflight import require_a_possible_case, require_importable
 from knnbench.measure.sweep import Progress, fresh_workers
 from knnbench.measure.trial import Trials
+from knnbench.oracle.status import Status
 from knnbench.plan.case import Case
 from knnbench.plan.options import Options, listed, names, seconds
 from knnbench.plan.planner import Plan, choose_kernels, default_metrics, make_plan
@@ -38,7 +39,7 @@ def check_plan(options: Options) -> Plan:
 
 def check(plan: Plan, progress: Progress) -> list[Result]:
     require_a_possible_case(plan)
-    results, trials = list(map(Result, plan.cases)), Trials(plan)
+    results, trials = list(map(Result.pending, plan.cases)), Trials(plan)
     with fresh_workers(plan, results) as workers:
         for done, result in enumerate(results):
             progress("Checking", done / len(results))
@@ -59,5 +60,5 @@ def check(plan: Plan, progress: Progress) -> list[Result]:
 def breaks_a_promise(result: Result, plan: Plan) -> bool:
     """Exact kernels must be exact everywhere. The rest need only be right on ordinary inputs."""
     if plan.kernels[result.case.kernel].exact:
-        return result.is_failure or result.status == "inexact"
+        return result.is_failure or result.status is Status.INEXACT
     return result.is_failure and result.case.data not in HARD

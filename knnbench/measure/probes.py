@@ -12,11 +12,12 @@ import psutil
 
 from knnbench.kernels.contract import Array
 from knnbench.kernels.table import find
+from knnbench.kernels.threads import thread_count
 from knnbench.measure.sweep import Progress
 from knnbench.measure.trial import Trials
 from knnbench.plan.case import Case
 from knnbench.plan.planner import Plan
-from knnbench.store.run import Result, Run
+from knnbench.store.run import FirstCall, Product, Result, Run
 from knnbench.worker.handle import CaseError, Worker
 
 # glibc then returns freed memory at once, so that an earlier call's cannot hide this one's.
@@ -49,17 +50,17 @@ def bare_product(X_test: Array, X_train: Array) -> Array:
     return X_test @ X_train.T
 
 
-def _product_speed(dtype: str, threads: int | None) -> dict[str, object]:
+def _product_speed(dtype: str, threads: int | None) -> Product:
     kernel = find(f"{__name__}:bare_product")
     case = Case("pairwise", "euclidean", kernel.name, dtype, *_PRODUCT_SHAPE)
     with Worker(kernel, threads) as worker, worker.holding(case, case.inputs()):
         seconds = min(worker.ask("time_block", 1) for _ in range(8))
-    return {"dtype": dtype, "threads": threads, "gflops": case.gflops(seconds)}
+    return {"dtype": dtype, "threads": threads or thread_count(), "gflops": case.gflops(seconds)}
 
 
 def _measure_first_calls(trials: Trials, timed: list[Result], run: Run, progress: Progress) -> None:
     # One problem for each kernel and operation: its median by size, which takes the usual path.
-    found = []
+    found: list[FirstCall] = []
     pairs = list(dict.fromkeys((result.case.kernel, result.case.op) for result in timed))
     for done, (kernel, op) in enumerate(pairs):
         progress("Timing first calls", done / len(pairs))

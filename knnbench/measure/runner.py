@@ -17,9 +17,9 @@ from knnbench.measure.sweep import Progress, Sweep
 from knnbench.plan.options import Options, listed
 from knnbench.plan.planner import Plan, make_plan
 from knnbench.store import environment
-from knnbench.store.folder import RunFolder, locked, new_folder, require_usable
-from knnbench.store.readers import read_notes, read_run
-from knnbench.store.run import Result, Run
+from knnbench.store.folder import Notes, RunFolder, locked, new_folder, require_usable
+from knnbench.store.readers import read_run
+from knnbench.store.run import Result, Run, describe_kernel
 
 _MACHINE = ("cpu", "cores", "system", "python", "libraries", "variables")
 
@@ -37,12 +37,7 @@ class Runner:
         plan = make_plan(options)
         require_a_possible_case(plan)
         require_importable(plan.kernels)
-        notes = {
-            "options": _as_text(options),
-            "cwd": str(Path.cwd()),
-            "code": _code_digest(plan),
-            "data": _data_digest(plan),
-        }
+        notes = Notes(_as_text(options), str(Path.cwd()), _code_digest(plan), _data_digest(plan))
         run = _blank_run(plan, options.preset)
         with new_folder(out) as path:
             folder = RunFolder(path)
@@ -60,7 +55,7 @@ class Runner:
             if run and run.complete:
                 yield cls(None, run, folder)
             else:
-                yield cls(*_restored(read_notes(folder.notes_file), run), folder)
+                yield cls(*_restored(folder.read_notes(), run), folder)
 
     def measure(self, progress: Progress) -> None:
         """Saves as it goes, and whatever is done when it is interrupted."""
@@ -81,25 +76,26 @@ class Runner:
 
 
 def _blank_run(plan: Plan, preset: str | None) -> Run:
-    kernels = {name: kernel.describe() | {"source": _source(kernel)} for name, kernel in plan.kernels.items()}
+    kernels = {name: describe_kernel(kernel, _source(kernel)) for name, kernel in plan.kernels.items()}
     started = datetime.now(UTC).isoformat(timespec="seconds")
-    return Run(list(map(Result, plan.cases)), environment.describe(), started, kernels, preset, plan.baseline)
+    results = list(map(Result.pending, plan.cases))
+    return Run(results, environment.describe(), started, kernels, preset, plan.baseline, measures=list(plan.extras))
 
 
-def _restored(notes: dict[str, Any], saved: Run | None) -> tuple[Plan, Run]:
+def _restored(notes: Notes, saved: Run | None) -> tuple[Plan, Run]:
     """`saved` is None if the run ended before its first save."""
-    if notes["options"] is None:
+    if notes.options is None:
         raise InputError("this run timed a function from a Python session, which cannot be found again")
-    options = Options(**notes["options"])
+    options = Options(**notes.options)
     try:
         plan = make_plan(options)
         require_importable(plan.kernels)
     except ValueError as error:
-        raise InputError(f"cannot resume: {error} (the run was started in {notes['cwd']})") from None
+        raise InputError(f"cannot resume: {error} (the run was started in {notes.cwd})") from None
     now = _blank_run(plan, options.preset)
     run = saved or now
     changed = [name for name in _MACHINE if now.environment[name] != run.environment.get(name)]
-    changed += ["code"] * (notes["code"] != _code_digest(plan)) + ["data"] * (notes["data"] != _data_digest(plan))
+    changed += ["code"] * (notes.code != _code_digest(plan)) + ["data"] * (notes.data != _data_digest(plan))
     if not changed and (
         plan.cases != [result.case for result in run.results] or list(plan.kernels) != list(run.kernels)
     ):

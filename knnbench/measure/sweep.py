@@ -16,9 +16,10 @@ from os.path import expanduser
 from tempfile import TemporaryDirectory
 
 from knnbench.measure.trial import Trials, as_prediction
+from knnbench.oracle.status import Skip, Status
 from knnbench.plan.planner import Plan
 from knnbench.store.environment import PACKAGE, blas_libraries
-from knnbench.store.run import NOT_REACHED, OVER_BUDGET, Result, Run
+from knnbench.store.run import Result, Run
 from knnbench.worker.handle import CaseError, Worker
 
 ROUNDS, FEWEST_ROUNDS = 5, 3
@@ -72,7 +73,9 @@ class Sweep:
 
     def _measure(self, variables: dict[str, str]) -> None:
         plan = self.trials.plan
-        todo = [r for r in self.run.results if r.reason == NOT_REACHED or (r.timed and len(r.samples) < ROUNDS)]
+        todo = [
+            r for r in self.run.results if r.is_skipped_for(Skip.NOT_REACHED) or (r.timed and len(r.samples) < ROUNDS)
+        ]
         started = time.monotonic()
         with fresh_workers(plan, todo, variables) as workers:
             starting = time.monotonic() - started
@@ -107,8 +110,9 @@ class Sweep:
             step(*arguments)
         except CaseError as error:
             # Being skipped late takes nothing from what was measured already; a failure does.
-            if error.status != "skipped" or not result.timed:
+            if error.status is not Status.SKIPPED or not result.timed:
                 result.status, result.reason, result.samples = error.status, error.reason, []
+                result.skip = error.skip
             return False
         return True
 
@@ -117,7 +121,7 @@ class Sweep:
             case = result.case
             self.trials.require_possible(case)
             if self._left() < self.trials.plan.budget / 4:
-                raise CaseError("skipped", f"{OVER_BUDGET}: no time was left to try it")
+                raise CaseError(Status.SKIPPED, "over the budget: no time was left to try it", skip=Skip.OVER_BUDGET)
             self.expected[id(result)] = self.trials.predict(workers[case.kernel, case.threads], case)
 
         kept = []
@@ -146,9 +150,10 @@ class Sweep:
             if cost(result) <= spare:
                 spare -= cost(result)
             elif not result.timed:
-                result.reason = f"{OVER_BUDGET}: {as_prediction(self.expected[id(result)])}"
+                result.skip = Skip.OVER_BUDGET
+                result.reason = f"over the budget: {as_prediction(self.expected[id(result)])}"
                 result.reason += f", and {cost(result):,.0f} s in all" * (cost(result) > 1)
-        kept = [result for result in todo if result.timed or result.reason == NOT_REACHED]
+        kept = [result for result in todo if result.timed or result.is_skipped_for(Skip.NOT_REACHED)]
         self.effort = min(_LEAST_EFFORT + 0.5 * spare / max(1, len(kept) * self.rounds), _MOST_EFFORT)
         return kept
 
@@ -168,18 +173,20 @@ class Sweep:
     def _time(self, result: Result, worker: Worker) -> None:
         case, trials, expected = result.case, self.trials, self.expected[id(result)]
         if not result.samples and expected > self._left():
-            raise CaseError("skipped", f"{OVER_BUDGET}: earlier cases took longer than predicted")
+            raise CaseError(
+                Status.SKIPPED, "over the budget: earlier cases took longer than predicted", skip=Skip.OVER_BUDGET
+            )
         trials.warm_up(worker, case)
         with worker.holding(case, trials.inputs(case)):
             judgement, seconds, accuracy = trials.check(worker, case, expected, vote=not result.samples)
-            if judgement.status == "wrong":
+            if judgement.status is Status.WRONG:
                 samples = []
             # On a card, a first call at full size may compile or tune.
             elif result.samples and min(result.samples[0]) > _SLOW and not worker.kernel.on_card:
                 samples = [seconds]
             else:
                 samples = trials.ask(worker, case, seconds + self.effort, "sample", self.effort, expected)
-        if judgement.status != "ok" or not result.samples:
+        if judgement.status is not Status.OK or not result.samples:
             result.status, result.reason, result.max_error, result.recall = judgement
         if not result.samples:
             result.accuracy = accuracy

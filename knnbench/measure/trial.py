@@ -10,6 +10,7 @@ from knnbench.kernels.memory import ALWAYS_FITS, format_bytes, free_bytes
 from knnbench.knn import voting
 from knnbench.measure.cost import WORK_ONLY, CostModel
 from knnbench.oracle.judge import Judgement, Truth
+from knnbench.oracle.status import Status
 from knnbench.plan.case import Case
 from knnbench.plan.planner import Plan
 from knnbench.worker.handle import STARTING_LIMIT, CaseError, Worker
@@ -48,21 +49,23 @@ class Trials:
     def require_possible(self, case: Case) -> None:
         kernel = self.plan.kernels[case.kernel]
         if reason := kernel.lacks(case.op, case.metric, case.dtype):
-            raise CaseError("skipped", reason)
+            raise CaseError(Status.SKIPPED, reason)
         if self._hangs.get(case.kernel, 0) >= _MOST_HANGS_IN_A_ROW:
-            raise CaseError("skipped", f"not tried: it hung on {_MOST_HANGS_IN_A_ROW} cases in a row")
+            raise CaseError(Status.SKIPPED, f"not tried: it hung on {_MOST_HANGS_IN_A_ROW} cases in a row")
         m, n, d = case.shape
         rows = m if case.k is None else min(m, max(1, kernel.chunk_values(n, d) // n))
         values = kernel.scratch(rows, n, d) + (m * n if case.k is None else 3 * m * case.k)
         # The inputs stand here, and twice in the worker, which checks that they do not change.
         needed = values * np.dtype(case.dtype).itemsize + 4 * case.input_bytes + _JUDGING_BYTES * n
         if needed > ALWAYS_FITS and needed > (free := 0.8 * free_bytes()):
-            raise CaseError("skipped", f"needs about {format_bytes(needed)} of memory; {format_bytes(free)} is spare")
+            raise CaseError(
+                Status.SKIPPED, f"needs about {format_bytes(needed)} of memory; {format_bytes(free)} is spare"
+            )
 
     def require_within(self, worker: Worker, case: Case, limit: float) -> None:
         """That one call takes no more than `limit` seconds. Only a case that might is probed."""
         if case.slowest_plausible_seconds > limit and (seconds := self.predict(worker, case)) > limit:
-            raise CaseError("skipped", f"{as_prediction(seconds)}, and the limit is {limit:g} s")
+            raise CaseError(Status.SKIPPED, f"{as_prediction(seconds)}, and the limit is {limit:g} s")
 
     def ask(self, worker: Worker, case: Case, expected: float, request: str, *arguments: object) -> Any:
         """A request that runs the kernel, and should take about `expected` seconds."""

@@ -8,16 +8,17 @@ import numpy as np
 from knnbench.kernels.contract import Array
 from knnbench.oracle.distances import distances as true_distances
 from knnbench.oracle.distances import lengths as row_lengths
+from knnbench.oracle.status import Status
 
-BY_SEVERITY = ("skipped", "ok", "inexact", "wrong", "failed")
 TOLERANCE = {"float32": 1e-5, "float64": 1e-11}
+LEAST_USEFUL_RECALL = 0.9
 
 # A large case is checked on as many test rows as stay within these.
 _MOST_DIFFERENCES, _MOST_ENTRIES, _FEWEST_ROWS = 30_000_000, 250_000, 3
 
 
 class Judgement(NamedTuple):
-    status: str
+    status: Status
     reason: str = ""
     max_error: float | None = None
     recall: float | None = None  # for search: the share of returned rows that belong among the k nearest
@@ -67,7 +68,7 @@ class Truth:
         longest = np.maximum(self.train_lengths[indices], self.train_lengths[nearest]).max(axis=1, keepdims=True)
         choice = self._compare(true, best, longest, "float64", roundoff, "neighbours")
         recall = float(((true <= best[:, -1:]) | self._within(true, best[:, -1:], "float64")).mean())
-        worse = max(values, choice, key=lambda judgement: BY_SEVERITY.index(judgement.status))
+        worse = max(values, choice, key=lambda judgement: judgement.status.severity)
         return Judgement(worse.status, worse.reason, max(values.max_error or 0, choice.max_error or 0), recall)
 
     @np.errstate(all="ignore")
@@ -92,15 +93,15 @@ class Truth:
             rounding = np.where(got < 0, np.inf, np.abs((got / scale) ** 2 - (true / scale) ** 2))
         worst = float(np.nan_to_num(errors, nan=np.inf).max())
         if within.all():
-            return Judgement("ok", "", worst)
+            return Judgement(Status.OK, "", worst)
         if (within | (rounding <= 2 * (self.dims + 4) * roundoff)).all():
-            return Judgement("inexact", f"{what} off by up to {worst:.1e}, which rounding explains", worst)
+            return Judgement(Status.INEXACT, f"{what} off by up to {worst:.1e}, which rounding explains", worst)
         if self.metric == "euclidean" and got.any() and np.allclose(got, true**2, rtol=1e-3, atol=0):
-            return Judgement("wrong", f"{what} are squared: the root is missing", worst)
+            return Judgement(Status.WRONG, f"{what} are squared: the root is missing", worst)
         place = np.nan_to_num(errors, nan=np.inf).argmax()
         example = f"{got.flat[place]:.7g} for {true.flat[place]:.7g}"
         extent = f"up to {worst:.1e}" if worst < 1e300 else "any amount"
-        return Judgement("wrong", f"{what} off by {extent}, such as {example}", worst)
+        return Judgement(Status.WRONG, f"{what} off by {extent}, such as {example}", worst)
 
 
 def fault_in(result: Any, m: int, n: int, k: int | None) -> str | None:

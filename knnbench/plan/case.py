@@ -1,33 +1,44 @@
 """One thing to time."""
 
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import numpy as np
+from msgspec import Meta
 
 from knnbench.data.synthetic import Inputs, generate
 from knnbench.kernels import api
-from knnbench.kernels.contract import Array
+from knnbench.kernels.contract import DTYPES, METRICS, OPS, Array
 from knnbench.kernels.table import Kernel, find
 
 Shape = tuple[int, int, int]  # m, n, d
+# What a stored case may hold.
+Count = Annotated[int, Meta(gt=0, le=sys.maxsize)]
+if TYPE_CHECKING:
+    Op = str
+    MetricName = str
+    Dtype = str
+else:
+    Op, MetricName, Dtype = (Literal[tuple(names)] for names in (OPS, METRICS, DTYPES))
 
 
 @dataclass(frozen=True)
 class Case:
-    op: str
-    metric: str
+    op: Op
+    metric: MetricName
     kernel: str
-    dtype: str
-    n_test: int
-    n_train: int
-    dims: int
-    k: int | None = None  # for search only
-    threads: int | None = None  # None leaves them as the process has them
+    dtype: Dtype
+    n_test: Count
+    n_train: Count
+    dims: Count
+    k: Count | None = None  # for search only
+    threads: Count | None = None  # None leaves them as the process has them
     data: str = "gaussian"
+    params: str = ""  # the keywords of a user's function, as in "chunk=16"
 
     @property
     def shape(self) -> Shape:
@@ -36,7 +47,7 @@ class Case:
     @property
     def problem(self) -> "Case":
         """What kernels are compared on: the case without its kernel."""
-        return replace(self, kernel="")
+        return replace(self, kernel="", params="")
 
     @property
     def input_bytes(self) -> int:

@@ -18,7 +18,7 @@ from matplotlib.ticker import FixedLocator, FuncFormatter, NullLocator
 
 from knnbench.kernels.table import VARIANTS
 from knnbench.report import text
-from knnbench.store.run import write_atomically
+from knnbench.store.files import write_atomically
 
 # Okabe and Ito's colours, then Paul Tol's muted and vibrant ones: all are made for colour-blind readers.
 # Markers and dashes tell kernels apart in print.

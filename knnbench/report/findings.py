@@ -6,8 +6,8 @@ from collections import Counter
 from knnbench.analysis.summary import Summary, grouped
 from knnbench.analysis.winners import mean_speedups, winners
 from knnbench.kernels.memory import format_bytes
+from knnbench.oracle.status import Skip, Status
 from knnbench.report import text
-from knnbench.store.run import OVER_BUDGET
 
 _PLACES_NAMED = 2
 _ROUGH = 1.5
@@ -15,20 +15,24 @@ _ROUGH = 1.5
 
 def agreement(summary: Summary) -> list[str]:
     statuses = Counter(row.result.status for row in summary.rows)
-    checked = len(summary.rows) - statuses["skipped"]
+    checked = len(summary.rows) - statuses[Status.SKIPPED]
     if not checked:
         return ["No case was measured."]
-    if all(row.result.max_error is None for row in summary.rows) and statuses["ok"] == checked:
+    if all(row.result.max_error is None for row in summary.rows) and statuses[Status.OK] == checked:
         return []  # another tool's timings, which the oracle never saw
-    if statuses["ok"] == checked:
+    if statuses[Status.OK] == checked:
         return [f"Every kernel gave the same answer as the oracle, within tolerance, on all {checked:,} cases checked."]
-    found = [f"{statuses['ok']:,} of the {checked:,} cases checked match the oracle within tolerance."]
-    phrases = {"wrong": "gave a wrong result", "failed": "failed", "inexact": "lost precision to rounding"}
+    found = [f"{statuses[Status.OK]:,} of the {checked:,} cases checked match the oracle within tolerance."]
+    phrases = {
+        Status.WRONG: "gave a wrong result",
+        Status.FAILED: "failed",
+        Status.INEXACT: "lost precision to rounding",
+    }
     for status, phrase in phrases.items():
         affected = [row for row in summary.rows if row.result.status == status]
         by_kernel = grouped(affected, lambda row: row.case.kernel)
         # Each failure needs its own cause, while one example of rounding does for all.
-        for rows in [affected] if status == "inexact" and affected else by_kernel.values():
+        for rows in [affected] if status is Status.INEXACT and affected else by_kernel.values():
             worst = max(rows, key=lambda row: row.result.max_error or 0)
             names = ", ".join(dict.fromkeys(row.case.kernel for row in rows))
             example = f"{worst.case.kernel} at {text.problem(worst.case)}: {worst.result.reason}"
@@ -95,13 +99,13 @@ def memory(summary: Summary) -> list[str]:
 
 
 def omissions(summary: Summary) -> list[str]:
-    skipped = (row for row in summary.rows if row.result.status == "skipped")
+    skipped = (row for row in summary.rows if row.result.status is Status.SKIPPED)
     found = []
     for (kernel, _), rows in grouped(
         skipped, lambda row: (row.case.kernel, re.split(r"\d", row.result.reason)[0])
     ).items():
         where = f"{text.problem(rows[0].case)}: " if any(map(str.isdigit, rows[0].result.reason[:-2])) else ""
         found.append(f"{kernel} was skipped on {text.count(len(rows), 'case')} ({where}{rows[0].result.reason}).")
-    if any(row.result.reason.startswith(OVER_BUDGET) for row in summary.rows):
+    if any(row.result.is_skipped_for(Skip.OVER_BUDGET) for row in summary.rows):
         found.append("To time more of them, raise --budget, or ask for fewer kernels, metrics or rows.")
     return found

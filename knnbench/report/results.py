@@ -14,7 +14,8 @@ from knnbench.report import page, sheets, terminal
 from knnbench.report.canvas import Plot
 from knnbench.report.history import history_plots
 from knnbench.report.plots import run_plots
-from knnbench.store.run import Run, write_atomically
+from knnbench.store.files import write_atomically
+from knnbench.store.run import Run
 
 if TYPE_CHECKING:
     import pandas as pd

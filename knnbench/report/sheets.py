@@ -9,7 +9,7 @@ from typing import Any
 from knnbench.analysis.intervals import UNKNOWN
 from knnbench.analysis.scaling import Law
 from knnbench.analysis.summary import SIZE_AXES
-from knnbench.store.run import write_atomically
+from knnbench.store.files import write_atomically
 
 
 def write_csv(path: Path, records: list[dict[str, Any]]) -> None:
@@ -20,6 +20,8 @@ def write_csv(path: Path, records: list[dict[str, Any]]) -> None:
 
 
 def _cell(value: Any) -> Any:
+    if isinstance(value, bool):
+        return str(value).lower()
     if isinstance(value, float):
         return "" if math.isnan(value) else f"{value:.6g}"
     # A spreadsheet would run these as a formula.

@@ -8,6 +8,7 @@ from knnbench.analysis.scaling import Law
 from knnbench.analysis.summary import SIZE_AXES, Row, Summary, grouped, setting
 from knnbench.analysis.winners import Crossover, Lead
 from knnbench.kernels.memory import format_bytes
+from knnbench.oracle.status import Status
 from knnbench.plan.case import Shape
 from knnbench.report import text
 from knnbench.report.text import Table
@@ -37,7 +38,7 @@ def speedup_tables(summary: Summary) -> list[Table]:
 def _cell(row: Row | None, as_time: bool = False) -> str:
     if row is None or not row.result.timed:
         return row.result.status if row else ""
-    mark = "~" * (row.result.status == "inexact")
+    mark = "~" * (row.result.status is Status.INEXACT)
     if as_time or math.isnan(row.speedup.value):
         return mark + text.duration(row.seconds.value).replace(" ", "") + text.margin(row.seconds)
     return mark + text.number(row.speedup.value).replace(",", "") + (text.margin(row.speedup) or "×")

@@ -4,7 +4,7 @@ from knnbench.analysis.summary import Summary, grouped
 from knnbench.analysis.winners import leads
 from knnbench.errors import InputError
 from knnbench.kernels.table import VARIANTS
-from knnbench.oracle.judge import BY_SEVERITY
+from knnbench.oracle.status import Status
 from knnbench.report import findings, tables, text
 from knnbench.report.text import Table
 from knnbench.store.run import Result
@@ -42,7 +42,7 @@ def bullets(title: str, lines: list[str]) -> str:
 
 def check_text(results: list[Result], broken: list[Result]) -> str:
     def worst(some: list[Result]) -> Result:
-        return max(some, key=lambda result: BY_SEVERITY.index(result.status))
+        return max(some, key=lambda result: result.status.severity)
 
     inputs = grouped(results, lambda result: (result.case.data, result.case.shape))
     kernels = list(dict.fromkeys(result.case.kernel for result in results))
@@ -56,7 +56,7 @@ def check_text(results: list[Result], broken: list[Result]) -> str:
     ]
     title = "Each kernel against the oracle: its worst status over the operations, metrics and dtypes"
     table = Table(title, ["input", "m×n×d", *text.short_names(kernels)], lines, labels=2)
-    if all(result.status == "skipped" for result in results):
+    if all(result.status is Status.SKIPPED for result in results):
         raise InputError(f"nothing could be checked: {results[0].reason}")
     if broken:
         causes = grouped(broken, lambda result: (result.case.kernel, result.status))

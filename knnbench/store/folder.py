@@ -6,20 +6,39 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import fields
 from datetime import datetime
 from itertools import count
 from pathlib import Path
 from typing import Any
 
+import msgspec
 from filelock import FileLock, Timeout
 
 from knnbench.errors import InputError
-from knnbench.store.run import Run, write_atomically
+from knnbench.plan.options import Options
+from knnbench.store.files import read_json, write_atomically
+from knnbench.store.run import Positive, Run
 
 _DEFAULT_PARENT = Path("results")
 # What is needed to resume. It holds the user's paths, so it is removed once the report is written.
 _UNFINISHED = "unfinished.json"
 _RESULTS = ("run.json", "results.csv", "report.html", "choose_k.csv")
+
+_OPTION_TYPES: dict[str, Any] = {field.name: bool | int | str | list[str] | None for field in fields(Options)}
+_OPTION_TYPES |= {"budget": Positive | None, "timeout": Positive, "queries": str | None}
+_StoredOptions: Any = msgspec.defstruct(
+    "_StoredOptions", [(name, kind, None) for name, kind in _OPTION_TYPES.items()], forbid_unknown_fields=True
+)
+
+
+class Notes(msgspec.Struct):
+    """What an unfinished run needs to resume."""
+
+    options: dict[str, Any] | None  # None if they hold an object that cannot be found again
+    cwd: str
+    code: str  # a digest
+    data: str  # likewise
 
 
 def require_usable(out: Path | None) -> None:
@@ -71,7 +90,7 @@ def locked(folder: Path) -> Iterator[None]:
     try:
         yield
     finally:
-        # While the run can be resumed, all who try must meet at the same file.
+        # Were the file removed, two processes that resume the run could each lock a file of their own.
         contested = RunFolder(folder).unfinished
         lock.release()
         if not contested:
@@ -92,8 +111,16 @@ class RunFolder:
     def how_to_finish(self) -> str:
         return f"To finish: knnbench run --resume {shlex.quote(str(self.path))}"
 
-    def begin(self, notes: dict[str, Any]) -> None:
-        write_atomically(self.notes_file, json.dumps(notes))
+    def begin(self, notes: Notes) -> None:
+        write_atomically(self.notes_file, json.dumps(msgspec.to_builtins(notes)))
+
+    def read_notes(self) -> Notes:
+        try:
+            notes = msgspec.convert(read_json(self.notes_file), Notes)
+            msgspec.convert(notes.options, _StoredOptions | None)
+        except msgspec.ValidationError as error:
+            raise InputError(f"{self.notes_file} is damaged, or from a newer knnbench: {error}") from None
+        return notes
 
     def save(self, run: Run) -> None:
         started = time.monotonic()

@@ -11,10 +11,11 @@ import msgspec
 
 from knnbench.errors import InputError
 from knnbench.kernels.table import KERNELS
+from knnbench.oracle.status import Skip, Status
 from knnbench.plan.case import Case
 from knnbench.plan.tracked import tracked_case
-from knnbench.store.run import Result, Run, read_json
-from knnbench.store.schema import Notes, StoredRun
+from knnbench.store.files import read_json
+from knnbench.store.run import Result, Run, describe_kernel
 
 
 def read_run(path: Path) -> Run:
@@ -35,16 +36,6 @@ def read_all(path: Path) -> list[Run]:
     if not runs:
         raise InputError(f"{path} holds no timings of kernels from knnbench, asv or pytest-benchmark")
     return runs
-
-
-def read_notes(file: Path) -> dict[str, Any]:
-    """What an unfinished run needs to resume."""
-    notes = read_json(file)
-    try:
-        msgspec.convert(notes, Notes)
-    except msgspec.ValidationError as error:
-        raise InputError(f"{file} is damaged, or from a newer knnbench: {error}") from None
-    return notes
 
 
 def _read(path: Path) -> Run | None:
@@ -68,23 +59,22 @@ def _read(path: Path) -> Run | None:
 def _foreign(results: list[Result], started: str, environment: dict[str, Any]) -> Run | None:
     """Each has its samples from one process, and so gets no interval."""
     names = {result.case.kernel for result in results}
-    kernels = {name: kernel.describe() for name, kernel in KERNELS.items() if name in names}
+    kernels = {name: describe_kernel(kernel) for name, kernel in KERNELS.items() if name in names}
     if not results:
         return None
-    run = Run(results, environment, started, kernels, complete=True)
-    msgspec.convert(run.to_json(), StoredRun)
-    return run
+    # Read back, so that it is checked as a stored run is.
+    return Run.from_json(Run(results, environment, started, kernels, complete=True).to_json())
 
 
 def _from_asv(stored: dict[str, Any]) -> Run | None:
     results = {}
     for case, seconds in _asv_times(stored):
         if seconds is None:
-            results[case] = Result(case, "failed", "it failed under asv")
+            results[case] = Result(case, Status.FAILED, "it failed under asv")
         elif seconds != seconds:
-            results[case] = Result(case, "skipped", "asv skipped it")
+            results[case] = Result(case, Status.SKIPPED, "asv skipped it", skip=Skip.IMPOSSIBLE)
         else:
-            results[case] = Result(case, "ok", "", [[seconds]])
+            results[case] = Result(case, Status.OK, "", [[seconds]])
     date = datetime.fromtimestamp(stored["date"] / 1000, UTC).isoformat(timespec="seconds")
     machine = stored["params"]
     environment = {
@@ -118,7 +108,10 @@ def _asv_times(stored: dict[str, Any]) -> Iterator[tuple[Case, float | None]]:
 def _from_pytest_benchmark(stored: dict[str, Any]) -> Run | None:
     results = [
         Result(
-            Case(**timed["extra_info"]["case"]), "ok", "", [timed["stats"].get("data") or [timed["stats"]["median"]]]
+            Case(**timed["extra_info"]["case"]),
+            Status.OK,
+            "",
+            [timed["stats"].get("data") or [timed["stats"]["median"]]],
         )
         for timed in stored["benchmarks"]
         if "case" in timed["extra_info"]

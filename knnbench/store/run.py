@@ -1,92 +1,158 @@
-"""A run as it is stored: raw samples and a status per case. Everything else is worked out from these."""
+"""A run as it is stored: raw samples and a status per case. Everything else is worked out from these.
+
+The annotations are checked when a file is read, so that damage is named there and not deep in a report.
+"""
 
 import json
-import os
-from dataclasses import asdict, dataclass, field
+import sys
+from datetime import datetime
 from pathlib import Path
-from typing import Any
+from statistics import median
+from typing import Annotated, Any, TypedDict
 
 import msgspec
+from msgspec import Meta, Struct
 
-from knnbench.errors import InputError
-from knnbench.plan.case import Case
-from knnbench.store.schema import StoredRun
+from knnbench.kernels.table import Kernel
+from knnbench.oracle.status import Skip, Status
+from knnbench.plan.case import Case, Count, Dtype, Op
+from knnbench.store.files import write_atomically
+from knnbench.store.migrations import FORMAT, migrated
 
-FORMAT = 1
-OVER_BUDGET = "over the budget"
-NOT_REACHED = "not reached: the run was interrupted"
+Positive = Annotated[float, Meta(gt=1e-12, lt=1e12)]
+Amount = Annotated[float, Meta(ge=0, le=sys.float_info.max)]
+Whole = Annotated[int, Meta(ge=0)]
+# On an undisturbed machine, processes agree far more closely than this.
+_MOST_DISAGREEMENT = 2.0
 
 
-@dataclass
-class Result:
+class Result(Struct, forbid_unknown_fields=True):
     case: Case
-    status: str = "skipped"
-    reason: str = NOT_REACHED
+    status: Status
+    reason: str = ""
     # Seconds per call: a list for each round, in which every kernel had a fresh process.
-    samples: list[list[float]] = field(default_factory=list)
-    max_error: float | None = None
-    recall: float | None = None
-    accuracy: float | None = None  # of a majority vote over the neighbours, where there are labels
-    peak_bytes: int | None = None
+    samples: list[Annotated[list[Positive], Meta(min_length=1)]] = []
+    disturbed_rounds: list[Whole] = []  # the rounds in which other work disturbed every block
+    skip: Skip = Skip.NOT_REACHED  # it has a meaning only while the status is SKIPPED
+    max_error: Amount | None = None
+    recall: Amount | None = None
+    useless: bool = False  # rounding left so little of the result that its time proves nothing
+    accuracy: Amount | None = None  # of a majority vote over the neighbours, where there are labels
+    peak_bytes: Whole | None = None
+    build_seconds: Amount | None = None  # to prepare the set that a query searches
+
+    @classmethod
+    def pending(cls, case: Case) -> "Result":
+        return cls(case, Status.SKIPPED, "not reached: the run was interrupted")
 
     @property
     def timed(self) -> bool:
-        return self.status in ("ok", "inexact") and bool(self.samples)
+        return self.status is not Status.SKIPPED and not self.is_failure and bool(self.samples)
 
     @property
     def is_failure(self) -> bool:
-        return self.status in ("wrong", "failed")
+        return self.status.is_failure
+
+    def is_skipped_for(self, cause: Skip) -> bool:
+        return self.status is Status.SKIPPED and self.skip is cause
+
+    @property
+    def round_seconds(self) -> dict[int, float]:
+        """Seconds per call by the round's number: of the clean rounds, or of all if none was clean."""
+        every = dict(enumerate(map(median, self.samples)))
+        return {number: every[number] for number in every if number not in self.disturbed_rounds} or every
+
+    @property
+    def disturbed(self) -> bool:
+        """No round was clean, or the rounds that give its time disagree, as when the system hid a disturbance."""
+        if not self.timed:
+            return False
+        times = sorted(self.round_seconds.values())
+        trimmed = len(times) // 5
+        return (
+            len(self.disturbed_rounds) >= len(self.samples) or times[-1 - trimmed] > _MOST_DISAGREEMENT * times[trimmed]
+        )
+
+    @property
+    def ranked(self) -> bool:
+        """Whether its time may enter a mean, a fit or a contest."""
+        return self.timed and not self.disturbed and not self.useless
 
 
-@dataclass
-class Run:
-    results: list[Result]
+class KernelInfo(TypedDict):
+    role: str
+    exact: bool
+    strategy: str
+    source: str
+
+
+def describe_kernel(kernel: Kernel, source: str = "") -> KernelInfo:
+    return {"role": kernel.role, "exact": kernel.exact, "strategy": kernel.strategy, "source": source}
+
+
+class FirstCall(TypedDict):
+    """Seconds to import a kernel and call it once, with nothing cached and in a later process."""
+
+    kernel: str
+    op: Op
+    dtype: Dtype
+    cold: Amount
+    cached: Amount
+
+
+class Product(TypedDict):
+    """The speed of a bare matrix product."""
+
+    dtype: Dtype
+    threads: Count
+    gflops: Positive
+
+
+class HeldCores(TypedDict):
+    """What other work held when the run began, and the threads that each kernel got for that reason."""
+
+    held: Count
+    threads: Count
+
+
+class _Environment(Struct):
+    """The entries that reports compute with. The rest are only shown."""
+
+    cpu: str
+    blas: tuple[str, ...] = ()
+    variables: dict[str, str] | None = None
+    commit: str | None = None
+    commit_date: datetime | None = None
+
+
+class Run(Struct, forbid_unknown_fields=True):
+    results: Annotated[list[Result], Meta(min_length=1)]
     environment: dict[str, Any]
     started: str
-    # By name, in the ladder's order: its role, its strategy and its source code.
-    kernels: dict[str, dict[str, Any]] = field(default_factory=dict)
+    kernels: dict[str, KernelInfo] = {}  # in the ladder's order
     preset: str | None = None
-    baseline: str | None = None  # if the user chose one
+    baseline: str | None = None
     complete: bool = False
-    # Seconds to import a kernel and call it once: {kernel, op, dtype, cold, cached}.
-    first_calls: list[dict[str, Any]] = field(default_factory=list)
-    # The speed of a bare matrix product: {dtype, threads, gflops}.
-    products: list[dict[str, Any]] = field(default_factory=list)
+    first_calls: list[FirstCall] = []
+    products: list[Product] = []
+    held_cores: HeldCores | None = None
+    measures: list[str] = []  # what was asked for beyond times
 
     def save(self, path: Path) -> None:
         write_atomically(path, json.dumps(self.to_json(), allow_nan=False))
 
     def to_json(self) -> dict[str, Any]:
-        results = [vars(result) | {"case": asdict(result.case)} for result in self.results]
-        return {"format": FORMAT, **vars(self), "results": results}
+        return {"format": FORMAT, **msgspec.to_builtins(self)}
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Run":
-        if isinstance(stored["format"], int) and stored["format"] != FORMAT:
-            raise InputError(f"it has format {stored['format']}, and this knnbench reads format {FORMAT}; upgrade")
-        msgspec.convert(stored, StoredRun)
-        fields = {name: value for name, value in stored.items() if name != "format"}
-        results = [Result(**(result | {"case": Case(**result["case"])})) for result in fields.pop("results")]
-        return cls(results, **fields)
+        run = msgspec.convert(migrated(stored), cls)
+        msgspec.convert({"environment": run.environment, "started": run.started}, _Heading)
+        for result in stored["results"]:
+            Case(**result["case"])  # msgspec would drop a field that a dataclass lacks
+        return run
 
 
-def read_json(path: Path) -> Any:
-    try:
-        return json.loads(path.read_bytes())
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path} is cut short, or is not JSON: {error}") from None
-
-
-def write_atomically(path: Path, content: str | bytes) -> None:
-    """A reader, or a crash, finds the old file or the new one and never a part."""
-    draft = path.with_name(f".{path.name}.draft")
-    try:
-        with draft.open("wb") as file:
-            file.write(content.encode() if isinstance(content, str) else content)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    except OSError as error:  # a full disk's names no file
-        raise OSError(error.errno, error.strerror, str(path)) from None
-    finally:
-        draft.unlink(missing_ok=True)
+class _Heading(Struct):
+    environment: _Environment
+    started: datetime

@@ -18,6 +18,7 @@ import cloudpickle
 from knnbench.data.synthetic import Inputs
 from knnbench.errors import is_debugging
 from knnbench.kernels.table import Kernel
+from knnbench.oracle.status import Skip, Status
 from knnbench.plan.case import Case
 from knnbench.worker import pipe
 
@@ -45,11 +46,14 @@ _GUARD = ["/bin/sh", "-c", 'read -r _; kill -s KILL -- "-$0"']
 class CaseError(Exception):
     """A request that gave no result, with the status that its case gets for that."""
 
-    def __init__(self, status: str, reason: str, hung: bool = False, worker: "Worker | None" = None) -> None:
+    def __init__(
+        self, status: str, reason: str, hung: bool = False, worker: "Worker | None" = None, skip: Skip = Skip.IMPOSSIBLE
+    ) -> None:
         # Reasons are stored and shared, so they are one line and give no home folder away.
         reason = " ".join(reason.replace(os.path.join(Path.home(), ""), "~" + os.sep).split())
         super().__init__(reason[:300])
-        self.status, self.reason, self.hung, self.worker = status, reason[:300], hung, worker
+        self.status, self.reason, self.hung, self.worker = Status(status), reason[:300], hung, worker
+        self.skip = skip
 
 
 class Worker:
@@ -121,9 +125,9 @@ class Worker:
             code = process.returncode
             self.close()
             if expired.is_set() and code in (-9, 1, None):
-                raise CaseError("failed", f"hung: no answer in {limit:.0f} s", hung=True, worker=self) from None
+                raise CaseError(Status.FAILED, f"hung: no answer in {limit:.0f} s", hung=True, worker=self) from None
             cause = signal.strsignal(-code) if code and code < 0 else f"exit status {code}"
-            raise CaseError("failed", f"crashed: {cause}", worker=self) from None
+            raise CaseError(Status.FAILED, f"crashed: {cause}", worker=self) from None
         finally:
             alarm.cancel()
         if status != "ok":

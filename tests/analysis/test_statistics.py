@@ -10,6 +10,7 @@ from knnbench.analysis import intervals, verdict
 from knnbench.analysis.scaling import fit_exponent, laws
 from knnbench.analysis.summary import Summary
 from knnbench.analysis.winners import crossovers, leads, winners
+from knnbench.oracle.status import Status
 from knnbench.report import findings
 
 
@@ -82,7 +83,7 @@ def test_winners_ties_and_crossovers():
 
 def test_no_kernel_wins_unopposed_or_ties_by_noise():
     run = simulated_run({"quick": lambda *_: 1e-3, "slow": lambda *_: 2e-2}, [(1, 1, 1), (2, 2, 2)])
-    run.results[1].samples, run.results[2].status = [[2e-3], [2e-1]], "skipped"
+    run.results[1].samples, run.results[2].status = [[2e-3], [2e-1]], Status.SKIPPED
     assert list(winners(Summary(run)).values()) == [["quick"]]
     assert "1 of its 3 times" in findings.noise(Summary(run))[0]
     assert not findings.noise(Summary(simulated_run({"quick": lambda *_: 1e-3}, [(1, 1, 1)])))
@@ -91,7 +92,7 @@ def test_no_kernel_wins_unopposed_or_ties_by_noise():
 def test_the_baseline_is_the_lowest_rung_that_completed():
     run = simulated_run(dict.fromkeys(["two_loop", "one_loop", "simd"], lambda m, n, d: 1), [(1, 1, 1), (2, 1, 1)])
     assert Summary(run).baseline == "two_loop"
-    run.results[3].status = "skipped"
+    run.results[3].status = Status.SKIPPED
     assert Summary(run).baseline == "one_loop"
     assert [np.isnan(row.speedup.value) for row in Summary(run, "two_loop").rows] == [False] * 3 + [True] * 3
 

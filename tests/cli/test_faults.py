@@ -208,7 +208,7 @@ def test_two_at_once_never_share_a_folder():
         (["results", 0, "samples", 2, 0], 0, r"samples\[2\]\[0\]"),
         (["results", 0, "samples", 2, 0], float("nan"), r"samples\[2\]\[0\]"),
         (["results", 0, "case", "dims"], "64", "int.*case.dims"),
-        (["results", 0, "case", "depth"], 1, "unknown field `depth`"),
+        (["results", 0, "case", "depth"], 1, "depth"),
         (["kernels", "simd", "role"], MISSING, "missing.*role.*kernels"),
         (["environment"], None, "null.*environment"),
         (["started"], "noon", "datetime.*started"),

@@ -91,7 +91,7 @@ def test_the_main_job(in_tmp):
     assert "unfinished.json" not in made
 
     stored = (in_tmp / "run/run.json").read_text()
-    assert json.loads(stored)["format"] == 1
+    assert json.loads(stored)["format"] == 2
     environment = json.loads(stored)["environment"]
     assert environment["cpu"] and environment["libraries"]["numpy"] == np.__version__
     assert not {socket.gethostname(), getpass.getuser()} & set(map(str, environment.values()))

@@ -6,7 +6,7 @@ from knnbench.store.run import Result, Run
 
 def test_when_time_runs_short_the_slowest_cases_give_up_their_rounds():
     plan = make_plan(Options("no_loop", op="pairwise", metric="cosine", dims="1,2,3,4", budget=1000))
-    results = list(map(Result, plan.cases))
+    results = list(map(Result.pending, plan.cases))
     sweep = Sweep(plan, Run(results, {}, ""), print)
     sweep.expected = {id(result): 0.1 for result in results}
     sweep.spent = dict(zip(sweep.expected, [400, 100, 300, 50], strict=True))

@@ -1,0 +1,30 @@
+"""Reading and writing whole files."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+from knnbench.errors import InputError
+
+
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(path.read_bytes())
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is cut short, or is not JSON: {error}") from None
+
+
+def write_atomically(path: Path, content: str | bytes) -> None:
+    """A reader, or a crash, finds the old file or the new one and never a part."""
+    draft = path.with_name(f".{path.name}.draft")
+    try:
+        with draft.open("wb") as file:
+            file.write(content.encode() if isinstance(content, str) else content)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    except OSError as error:  # a full disk's names no file
+        raise OSError(error.errno, error.strerror, str(path)) from None
+    finally:
+        draft.unlink(missing_ok=True)
