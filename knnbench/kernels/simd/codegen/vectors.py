@@ -17,8 +17,8 @@ from numba.extending import intrinsic
 
 from knnbench.kernels.simd.codegen.host import VECTOR_BYTES
 
-F32, F64, I1, I16, I32, I64 = ir.FloatType(), ir.DoubleType(), *map(ir.IntType, (1, 16, 32, 64))
-_BITS = {F32: 32, F64: 64, I1: 1, I16: 16, I32: 32, I64: 64}
+F32, F64, I1, I8, I16, I32, I64 = ir.FloatType(), ir.DoubleType(), *map(ir.IntType, (1, 8, 16, 32, 64))
+_BITS = {F32: 32, F64: 64, I1: 1, I8: 8, I16: 16, I32: 32, I64: 64}
 
 # How compiled code is annotated where it handles a raw pointer.
 Address = Any
@@ -145,6 +145,12 @@ class Value:
     def __gt__(self, other: "Value | float") -> "Value":
         return self._compare(">", other)
 
+    def __le__(self, other: "Value | float") -> "Value":
+        return self._compare("<=", other)
+
+    def equals(self, other: "Value | float") -> "Value":
+        return self._compare("==", other)
+
     def choose(self, if_true: "Value", if_false: "Value | float") -> "Value":
         return self._new(self.builder.select(self.raw, if_true.raw, if_true.like(if_false)))
 
@@ -169,15 +175,15 @@ class Value:
     def lowest_bit(self) -> "Value":
         return self.code.call("llvm.cttz.i64", I64, self.raw, ir.Constant(I1, 1))
 
-    def to(self, element: Any) -> "Value":
-        """The same numbers in another type."""
+    def to(self, element: Any, signed: bool = False) -> "Value":
+        """The same numbers in another type. An integer is widened as unsigned, unless it is said to be `signed`."""
         if element == self.element:
             return self
         wider, real = _BITS[element] > _BITS[self.element], element in (F32, F64)
         if self.is_real:
             name = ("fpext" if wider else "fptrunc") if real else "fptosi"
         else:
-            name = "sitofp" if real else "zext" if wider else "trunc"
+            name = "sitofp" if real else ("sext" if signed else "zext") if wider else "trunc"
         kind = ir.VectorType(element, self.lanes) if self.lanes else element
         return self._new(getattr(self.builder, name)(self.raw, kind))
 
@@ -189,6 +195,17 @@ class Value:
     def bits(self) -> "Value":
         """A mask as an integer, lane 0 lowest."""
         return self._new(self.builder.zext(self.builder.bitcast(self.raw, ir.IntType(self.lanes)), I64))
+
+    def mask(self, lanes: int) -> "Value":
+        """An integer's lowest bits as a mask: the inverse of `bits`."""
+        return self._new(
+            self.builder.bitcast(self.builder.trunc(self.raw, ir.IntType(lanes)), ir.VectorType(I1, lanes))
+        )
+
+    def compressed(self, mask: "Value") -> "Value":
+        """The lanes of `mask`, moved to the front in their order. The other lanes hold anything."""
+        name, rest = f"llvm.experimental.vector.compress.{_mangled(self.raw.type)}", self.raw.type(ir.Undefined)
+        return self.code.call(name, self.raw.type, self.raw, mask.raw, rest)
 
     def shuffled(self, lanes: Sequence[int], other: "Value | None" = None) -> "Value":
         order = ir.Constant(ir.VectorType(I32, len(lanes)), list(lanes))
