@@ -8,10 +8,12 @@ if TYPE_CHECKING:
     from knnbench.knn.choose_k import kfold_choose_k
     from knnbench.knn.classifier import KNNClassifier
     from knnbench.knn.voting import predict_weighted
+    from knnbench.report.choice import choose_k
     from knnbench.suite import load, run
 
 __all__ = [
     "KNNClassifier",
+    "choose_k",
     "cosine_distance",
     "euclidean_distance",
     "kfold_choose_k",
@@ -28,6 +30,7 @@ _LAZY = {
     "KNNClassifier": "knn.classifier",
     "kfold_choose_k": "knn.choose_k",
     "predict_weighted": "knn.voting",
+    "choose_k": "report.choice",
     "load": "suite",
     "run": "suite",
 }

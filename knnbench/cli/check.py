@@ -14,6 +14,8 @@ def check(
     queries: o.Queries = None,
     label: o.Label = None,
     header: o.Header = None,
+    ignore: o.Ignore = None,
+    drop_missing: o.DropMissing = False,
     timeout: o.Timeout = 10.0,
 ) -> int:
     """Hold kernels to the oracle on ordinary and hard inputs."""

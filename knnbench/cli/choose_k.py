@@ -1,5 +1,8 @@
+import math
 import sys
 import warnings
+from dataclasses import replace
+from functools import partial
 from typing import Annotated
 
 import typer
@@ -7,14 +10,14 @@ import typer
 from knnbench.cli import options as o
 from knnbench.errors import InputError
 
-DEFAULT_KS = (1, 3, 5, 7, 9, 11, 15, 21, 31, 51)
-
 
 def choose_k(
     data: Annotated[str, typer.Argument(metavar="DATA", help="A labelled file, or digits, iris or wine.")],
     k: o.K = None,
     label: o.Label = None,
     header: o.Header = None,
+    ignore: o.Ignore = None,
+    drop_missing: o.DropMissing = False,
     metric: Annotated[str, typer.Option(metavar="NAME", help="euclidean or cosine.")] = "euclidean",
     folds: Annotated[int, typer.Option(metavar="COUNT", help="How many folds.")] = 5,
     stratify: Annotated[bool, typer.Option(help="Give each fold the classes' shares, or take blocks of rows.")] = True,
@@ -24,37 +27,41 @@ def choose_k(
     out: o.Out = None,
 ) -> None:
     """Cross-validate k on a labelled table."""
-    from knnbench.data.layout import Reading
     from knnbench.data.load import load
-    from knnbench.knn.choose_k import cross_validate, encode, make_folds, smallest_training_fold
-    from knnbench.plan.options import counts
+    from knnbench.knn.choose_k import dominant_column, encode
+    from knnbench.plan.options import Options, counts
     from knnbench.report import choice, sheets, text
     from knnbench.store.folder import new_folder, require_usable
 
-    ks, metric = counts(k, "--k"), metric.lower()
+    ks, metric = counts(k, "--k") or None, metric.lower()
     require_usable(out)
-    dataset = load(data, Reading(label, header))
-    if dataset.labels is None:
-        raise InputError(f"{data} has no labels: name a column of classes with --label, or save an array y in an .npz")
+    reading = Options(label=label, header=header, ignore=ignore, drop_missing=drop_missing).reading
+    dataset = load(data, replace(reading, needs_labels=True))
+    assert dataset.labels is not None
     print(*map(text.paragraph, dataset.describe()), sep="\n", end="\n\n")
     names, classes = encode(dataset.labels)
     if len(names) < 2:
         raise InputError(f"every row has the label {names[0]}; name the column of classes with --label")
+    validate = partial(choice.choose_k, dataset.rows, classes, ks, folds, metric, stratify=stratify)
     with warnings.catch_warnings(record=True, action="always") as caught:
-        fold_of_row = make_folds(classes, folds, stratify)
+        scores = validate(standardize=standardize)
     for warning in caught or []:
         print("Note:", warning.message, file=sys.stderr)
-    ks = ks or [count for count in DEFAULT_KS if count <= smallest_training_fold(fold_of_row)]
-    scores = cross_validate(dataset.rows, classes, ks, fold_of_row, metric, standardize)
+    scores = replace(scores, title=f"{dataset.name}: {scores.title}")
+    print(scores)
 
-    title = f"{dataset.name}: {folds} {'stratified' if stratify else 'contiguous'} folds, {metric}"
-    title += ", standardized" * standardize
-    print(choice.table(scores, title))
-    print(f"\nBest k: {scores.best_k} (accuracy {scores.means[scores.best_k]:.2%})")
+    if not standardize and (dominant := dominant_column(dataset.rows, metric)):
+        column, share = dominant
+        with warnings.catch_warnings(action="ignore"):  # they were shown above
+            scaled = validate(standardize=True)
+        name = dataset.feature_names[column] if dataset.feature_names else column
+        print(text.paragraph(f"Column {name} makes nearly all of each distance ({math.floor(1000 * share) / 10}%)"))
+        print(f"With --standardize, k = {scaled.best_k} gives {scaled.means[scaled.best_k]:.2%}")
+
     with new_folder(out, "choose_k_") as folder:
-        choice.accuracy_plot(scores, title).save(folder)
+        choice.accuracy_plot(scores, scores.title).save(folder)
         if dataset.rows.shape[1] == 2:
             choice.regions_plot(dataset, names, classes, scores, metric, standardize).save(folder)
         # Last, as it marks the folder as used.
-        sheets.write_csv(folder / "choose_k.csv", choice.records(scores))
+        sheets.write_csv(folder / "choose_k.csv", scores.records())
     print(f"Table and plots: {folder}", file=sys.stderr)

@@ -24,6 +24,8 @@ def compare(
     queries: o.Queries = None,
     label: o.Label = None,
     header: o.Header = None,
+    ignore: o.Ignore = None,
+    drop_missing: o.DropMissing = False,
     budget: o.Budget = None,
     timeout: o.Timeout = 10.0,
     markdown: Annotated[bool, typer.Option("--markdown", help="Print a table for a pull request.")] = False,

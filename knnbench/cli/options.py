@@ -27,8 +27,12 @@ Preset = Annotated[str | None, _option("--preset", "NAME", "quick (the default),
 Data = Annotated[Many, _option("--data", "FILE", "Your vectors, or a set's name such as digits or clusters.")]
 Queries = Annotated[str | None, _option("--queries", "FILE", "Test rows for --data. Default: hold some out.")]
 Label = Annotated[
-    str | None, _option("--label", "COLUMN", "The classes: a name, a number from 0, or none. Default: the last.")
+    str | None, _option("--label", "COLUMN", "The classes: a name, a number from 0, or none. Default: a guess.")
 ]
+Ignore = Annotated[
+    Many, _option("--ignore", "COLUMNS", "Columns to leave out, by name or number. `none` keeps ID columns.")
+]
+DropMissing = Annotated[bool, typer.Option("--drop-missing", help="Leave out rows with a missing value.")]
 Header = Annotated[
     bool | None,
     typer.Option(

@@ -22,6 +22,8 @@ def run(
     queries: o.Queries = None,
     label: o.Label = None,
     header: o.Header = None,
+    ignore: o.Ignore = None,
+    drop_missing: o.DropMissing = False,
     baseline: o.Baseline = None,
     budget: o.Budget = None,
     timeout: o.Timeout = 10.0,

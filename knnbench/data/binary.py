@@ -2,15 +2,20 @@
 
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from knnbench.data.dataset import Dataset
+from knnbench.data.table import Table, from_frame
 from knnbench.errors import InputError
 from knnbench.kernels.contract import Array
 
-_TRAIN, _TEST = ("x_train", "train"), ("x_test", "test", "queries")
-_TRAIN_LABELS, _TEST_LABELS = ("y_train", "y", "labels"), ("y_test",)
+# The names that an .npz may give each part, the surest first.
+_TRAIN, _TEST = ("x_train", "train", "train_images", "x", "data"), ("x_test", "test", "test_images", "queries")
+_TRAIN_LABELS, _TEST_LABELS = ("y_train", "train_labels", "y", "labels", "target"), ("y_test", "test_labels")
+_BIN_VALUES = {".fbin": "<f4", ".u8bin": "u1", ".i8bin": "i1"}
+_ANN_METRICS = {"angular": "cosine", "l2": "euclidean", "ip": "dot"}
 
 
 def read_numpy(path: Path) -> Dataset:
@@ -21,19 +26,41 @@ def read_numpy(path: Path) -> Dataset:
     if isinstance(loaded, np.ndarray):
         return Dataset(path.name, loaded)
     with loaded:
-        arrays = {name.lower(): loaded[name] for name in loaded}
+        stored = {name.lower(): name for name in loaded}
 
-    def named(names: tuple[str, ...]) -> Array | None:
-        return next((arrays[name] for name in names if name in arrays), None)
+        def named(names: tuple[str, ...]) -> Array | None:
+            return next((loaded[stored[name]] for name in names if name in stored), None)
 
-    rows = named(_TRAIN)
-    if rows is None:
-        matrices = [array for name, array in arrays.items() if np.ndim(array) == 2 and name not in _TEST]
-        if len(matrices) != 1:
-            held = ", ".join(arrays) or "nothing"
-            raise InputError(f"it holds {held}; save one matrix, or name them X_train and X_test")
-        rows = matrices[0]
-    return Dataset(path.name, rows, named(_TRAIN_LABELS), named(_TEST), named(_TEST_LABELS))
+        rows = named(_TRAIN)
+        if rows is None:
+            others = [stored[name] for name in stored if name not in (*_TEST, *_TRAIN_LABELS, *_TEST_LABELS)]
+            matrices = [matrix for name in others if (matrix := _matrix_or_none(loaded, name)) is not None]
+            if len(matrices) != 1:
+                held = ", ".join(stored) or "nothing"
+                raise InputError(f"it holds {held}; save one matrix, or name them X_train and X_test")
+            rows = matrices[0]
+        queries = named(_TEST)
+        return Dataset(path.name, rows, named(_TRAIN_LABELS), queries, None if queries is None else named(_TEST_LABELS))
+
+
+def _matrix_or_none(archive: Any, name: str) -> Array | None:
+    try:
+        array = np.asarray(archive[name])
+    except ValueError:  # it is pickled
+        return None
+    return array if array.ndim > 1 and array.dtype.kind in "biuf" else None
+
+
+def read_bin(path: Path) -> Dataset:
+    """The big-ann-benchmarks formats: the numbers of rows and columns as little-endian uint32, then the values."""
+    value, size = np.dtype(_BIN_VALUES[path.suffix.lower()]), path.stat().st_size
+    if size < 8:
+        raise InputError("the file is cut short")
+    n, d = np.fromfile(path, "<u4", 2).tolist()
+    if size != (claimed := 8 + n * d * value.itemsize) or size == 8:
+        hint = ": is it cut short?" if size < claimed else ""
+        raise InputError(f"its header claims {n}×{d} values, or {claimed} bytes, but it has {size}{hint}")
+    return Dataset(path.name, np.memmap(path, value, "r", offset=8, shape=(n, d)))
 
 
 def read_vecs(path: Path) -> Dataset:
@@ -62,4 +89,16 @@ def read_hdf5(path: Path) -> Dataset:
         found = {name: file[name][()] for name in ("train", "test") if isinstance(file.get(name), h5py.Dataset)}
         if "train" not in found:
             raise InputError(f"it has no dataset named train, only {', '.join(file) or 'nothing'}")
-    return Dataset(path.name, found["train"], queries=found.get("test"))
+        distance = file.attrs.get("distance", "")
+    metric = (distance.decode() if isinstance(distance, bytes) else str(distance)).strip().lower()
+    return Dataset(
+        path.name, found["train"], queries=found.get("test"), metric=_ANN_METRICS.get(metric, metric) or None
+    )
+
+
+def read_parquet(path: Path) -> Table:
+    if find_spec("pyarrow") is None:
+        raise InputError("reading Parquet needs pyarrow: install knnbench's `parquet` extra")
+    import pandas as pd
+
+    return from_frame(pd.read_parquet(path, engine="pyarrow"))

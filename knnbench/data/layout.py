@@ -1,4 +1,4 @@
-"""What the top of a delimited text file says about the rest: separator, header and label column."""
+"""What the top of a delimited text file says about the rest: its separator, decimal mark and header."""
 
 import csv
 import gzip
@@ -7,54 +7,37 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import dropwhile, islice
+from itertools import islice
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
+from knnbench.data.column import DECIMAL_COMMA, LABEL_NAMES, is_missing, key
+from knnbench.data.dataset import Reading, abridged
 from knnbench.errors import InputError
 
-NO_LABEL = "none"
 _TOP_ROWS, _SNIFFED_ROWS = 30, 9
-_INDEX_NAME = re.compile(r"|unnamed: 0(\.\d+)?")  # as pandas writes its index, and reads it back
 # The comma comes late, as in a file that has one of the others too, it is a decimal mark.
 _SEPARATORS = ["\t", ";", "|", ",", " "]
-_NUMBER = re.compile(r"\s*([+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?|true|false)\s*", re.IGNORECASE | re.ASCII)
+_NUMBER = re.compile(r"\s*([+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf)|true|false)\s*", re.IGNORECASE | re.ASCII)
+_MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 
 Line = tuple[int, list[str]]
 
 
 @dataclass(frozen=True)
-class Reading:
-    """What the user said about a table."""
-
-    label: str | None = None  # a name, a number from 0, or NO_LABEL; by default, the last column
-    header: bool | None = None
-    n_features: int | None = None  # of the table that this one's rows are queries for
-
-
-@dataclass(frozen=True)
 class Layout:
-    separator: str
-    padded: bool  # a space follows each separator
+    dialect: dict[str, Any]  # for csv.reader and pandas alike
+    decimal: str
     first: Line
     has_header: bool
-    features: list[int]
-    label: int | None
-    empty: list[int]  # columns with neither a name nor values, as a trailing separator makes
 
     @property
     def width(self) -> int:
         return len(self.first[1])
 
-    def name(self, column: int) -> str:
-        return (self.first[1][column].strip() if self.has_header else "") or str(column)
-
-    def place(self, line: int, column: int) -> str:
-        return f"line {line}, column {self.name(column)!r}" if self.has_header else f"line {line}, column {column}"
-
-
-def is_number(cell: str) -> bool:
-    return bool(_NUMBER.fullmatch(cell))
+    @property
+    def is_spaced(self) -> bool:
+        return bool(self.dialect["delimiter"] == " ")
 
 
 def open_text(path: Path) -> TextIO:
@@ -62,16 +45,27 @@ def open_text(path: Path) -> TextIO:
     return opener(path, "rt", encoding="utf-8-sig", newline="")
 
 
-def lines(path: Path, separator: str, padded: bool) -> Iterator[Line]:
+def lines(path: Path, dialect: dict[str, Any]) -> Iterator[Line]:
     """The rows that are not blank, each with its line number."""
     with open_text(path) as file:
-        reader = csv.reader(
-            map(str.strip, file) if separator == " " else file, delimiter=separator, skipinitialspace=padded
-        )
+        texts = (line.strip(" \t\r\n").replace("\t", " ") for line in file) if dialect["delimiter"] == " " else file
+        reader = csv.reader(texts, **dialect)
         yield from ((reader.line_num, cells) for cells in reader if any(map(str.strip, cells)))
 
 
-def _separator(path: Path) -> tuple[str, bool]:
+def find_layout(path: Path, reading: Reading) -> Layout:
+    dialect = _dialect(path)
+    first, *rest = islice(lines(path, dialect), _TOP_ROWS)
+    if rest and _is_word2vec_header(first[1], rest[0][1]):
+        first, *rest = rest
+    _refuse_title(first, rest)
+    below = [cells for _, cells in rest]
+    has_header = _has_header(first, below, reading) if reading.header is None else reading.header
+    decimal = "." if dialect["delimiter"] == "," else _decimal_mark(below if has_header else [first[1], *below])
+    return Layout(dialect, decimal, first, has_header)
+
+
+def _dialect(path: Path) -> dict[str, Any]:
     """By the sniffer that pandas uses for sep=None. Going through pandas would force its slow Python parser."""
     with open_text(path) as file:
         top = list(islice((line.strip("\r\n ") for line in file if re.search(r"\w", line)), _TOP_ROWS))
@@ -85,57 +79,70 @@ def _separator(path: Path) -> tuple[str, bool]:
         with suppress(csv.Error):
             dialect = sniffer.sniff(line, "".join(_SEPARATORS))
             votes[dialect.delimiter, dialect.skipinitialspace or dialect.delimiter == " "] += 1
-    return max(votes, key=votes.__getitem__, default=(",", False))
+    separator, padded = max(votes, key=votes.__getitem__, default=(",", False))
+    # Among word vectors, a quotation mark is a word.
+    quoted = separator != " " or any(re.search(r'"[^"]+"', line) for line in top)
+    quoting = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
+    return {"delimiter": separator, "skipinitialspace": padded, "quoting": quoting}
 
 
-def find_layout(path: Path, reading: Reading) -> Layout:
-    separator, padded = _separator(path)
-    (number, first), *rest = islice(lines(path, separator, padded), _TOP_ROWS)
-    _refuse_title((number, first), rest)
-    top = [first, *(cells for _, cells in rest)]
-    empty = [c for c in range(len(first)) if not any("".join(cells[c : c + 1]).strip() for cells in top)]
-    columns = [c for c in range(len(first)) if c not in empty]
-    names = [cell.strip().casefold() for cell in first]
-    if reading.header is not False:
-        columns = list(dropwhile(lambda c: _INDEX_NAME.fullmatch(names[c]), columns))
-    label, named = _find_label(reading, (number, first), columns)
-    has_header = named or not all(is_number(first[c]) for c in range(len(first)) if c != label and c not in empty)
-    has_header = has_header if reading.header is None else reading.header
-    features = [c for c in columns if c != label]
-    if not features:
-        raise InputError("it has no feature columns")
-    return Layout(separator, padded, (number, first), has_header, features, label, empty)
+def _decimal_mark(rows: list[list[str]]) -> str:
+    """A comma only if some number, unlike 1,234, can be read in no other way."""
+    cells = [cell.strip() for row in rows for cell in row]
+    has_commas = any(DECIMAL_COMMA.fullmatch(cell) and not _MAYBE_THOUSANDS.fullmatch(cell) for cell in cells)
+    return "," if has_commas and not any("." in cell and _is_number(cell) for cell in cells) else "."
 
 
-def _find_label(reading: Reading, first: Line, columns: list[int]) -> tuple[int | None, bool]:
-    """The label's column, and whether it was found by its name."""
-    wanted = None if reading.label is None else reading.label.strip().casefold()
-    is_position = bool(wanted and re.fullmatch(r"-?\d+", wanted))
-    in_range = is_position and -len(columns) <= int(wanted or 0) < len(columns)
-    named = [c for c in columns if first[1][c].strip().casefold() == wanted and reading.header is not False]
-    if named and not in_range:
-        if len(named) > 1:
-            raise InputError(f"two columns are named {reading.label!r}; give --label a number")
-        return named[0], True
-    if wanted == NO_LABEL or len(columns) in (0, 1, reading.n_features):
-        return None, False
-    if wanted is None or in_range:
-        return columns[int(wanted or -1)], False
-    if is_position:
-        raise InputError(f"--label {wanted} is not among its {len(columns)} columns, which count from 0")
-    raise InputError(f"no column is named {reading.label!r}; line {first[0]} has {_few(first[1])}")
+def _is_number(cell: str) -> bool:
+    return bool(_NUMBER.fullmatch(cell) or DECIMAL_COMMA.fullmatch(cell.strip()))
+
+
+def _is_text(cell: str) -> bool:
+    return not _is_number(cell) and not is_missing(cell)
+
+
+def _is_word2vec_header(cells: list[str], below: list[str]) -> bool:
+    """It gives the number of words and their width."""
+    return len(cells) == 2 and cells[0].isdecimal() and cells[1] == str(len(below) - 1) and _is_text(below[0])
+
+
+def _has_header(first: Line, rows: list[list[str]], reading: Reading) -> bool:
+    """True for text above numbers. Where row one could be either, a guess would lose or invent a row."""
+    number, cells = first[0], [cell.strip() for cell in first[1]]
+    columns = [[row[c].strip() for row in rows if c < len(row)] for c in range(len(cells))]
+    numeric = [2 * sum(map(_is_text, column)) < sum(not is_missing(cell) for cell in column) for column in columns]
+    texts = [c for c, cell in enumerate(cells) if _is_text(cell)]
+    numbers = [cell for cell in cells if _is_number(cell)]
+    names = [c for c in texts if numeric[c]]
+    repeated = any(cells[c] in columns[c] for c in texts)
+    if not numbers:
+        return bool(texts)
+    known = {*LABEL_NAMES, *map(key, [reading.label or "", *reading.ignore])}
+    is_word = texts == [0] and not names and any("." in cell for cell in numbers)
+    if not repeated and not is_word and any(key(cells[c]) in known for c in texts):
+        return True
+    if len(numbers) > 1 and numbers == list(map(str, range(len(numbers)))) and not repeated and rows:
+        # pandas names the columns of an array 0, 1, 2, …
+        has_fractions = any("." in cell and _is_number(cell) for column in columns for cell in column)
+        if names or not cells[0] or (has_fractions and len(numbers) > 2):
+            return True
+        if len(numbers) > 2 or texts:
+            raise InputError(f"line {number} may be a header with numbers for names; pass --header or --no-header")
+    if names and (repeated or len(names) == 1 or any("." in cell for cell in numbers)):
+        raise InputError(
+            f"line {number}, column {names[0]}: {cells[names[0]][:40]!r} is text, not a number; "
+            "if this line is a header, pass --header"
+        )
+    return bool(names)
 
 
 def _refuse_title(first: Line, rest: list[Line]) -> None:
-    if not rest or all(map(is_number, first[1])):
+    if not rest or all(map(_is_number, first[1])):
         return
     below, (number, cells) = rest[len(rest) // 2][1], first
     filled = [cell for cell in cells if cell.strip()]
     alone = len(filled) == 1 and cells[0].strip() and sum(bool(cell.strip()) for cell in below) > 1
-    above_header = len(cells) != len(below) and not any(map(is_number, rest[0][1]))
+    above_header = len(cells) != len(below) and not any(map(_is_number, rest[0][1]))
     if alone or above_header:
-        raise InputError(f"line {number} ({_few(filled)}) looks like a title; delete what is above the header")
-
-
-def _few(cells: list[str]) -> str:
-    return ", ".join(repr(cell[:30]) for cell in cells[:8]) + ", …" * (len(cells) > 8)
+        title = abridged([repr(cell[:30]) for cell in filled], 8)
+        raise InputError(f"line {number} ({title}) looks like a title; delete what is above the header")

@@ -1,90 +1,76 @@
-"""From what the user typed to a checked dataset."""
+"""From a file's name, an array or a DataFrame to a checked dataset."""
 
 import csv
-import re
+import os
 import zlib
-from dataclasses import replace
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 from zipfile import BadZipFile
 
-import numpy as np
-
 from knnbench.data import binary
-from knnbench.data.dataset import Dataset
-from knnbench.data.layout import NO_LABEL, Reading
-from knnbench.data.table import read_table
+from knnbench.data.arrays import from_arrays
+from knnbench.data.dataset import Dataset, Reading
+from knnbench.data.delimited import read_delimited
+from knnbench.data.table import Table, from_frame
+from knnbench.data.tabular import from_table
 from knnbench.errors import InputError
-from knnbench.kernels.contract import as_matrix, require_finite
 
 BUNDLED = ("digits", "iris", "wine")
-_BINARY = {
-    ".npy": binary.read_numpy,
-    ".npz": binary.read_numpy,
-    ".fvecs": binary.read_vecs,
-    ".bvecs": binary.read_vecs,
-    ".h5": binary.read_hdf5,
-    ".hdf5": binary.read_hdf5,
+_BINARY: dict[str, Callable[[Path], Table | Dataset]] = {
+    **dict.fromkeys((".npy", ".npz"), binary.read_numpy),
+    **dict.fromkeys((".fvecs", ".bvecs"), binary.read_vecs),
+    **dict.fromkeys((".fbin", ".u8bin", ".i8bin"), binary.read_bin),
+    **dict.fromkeys((".h5", ".hdf5"), binary.read_hdf5),
+    ".parquet": binary.read_parquet,
 }
-_TABLES = (".csv", ".tsv", ".txt", ".tab", ".data")
+_DELIMITED = (".csv", ".tsv", ".txt", ".tab", ".data", ".vec")
 
 
-def load(source: str | Path, reading: Reading = Reading()) -> Dataset:  # noqa: B008 - frozen
-    path = Path(source).expanduser()
-    bundled = source in BUNDLED and not path.is_file()
-    if not bundled and not path.is_file():
-        raise InputError(f"{source}: no such file (the bundled sets are {', '.join(BUNDLED)})")
+def load(source: Any, reading: Reading = Reading(), queries_for: Dataset | None = None) -> Dataset:  # noqa: B008 - frozen
+    """`source` is a path, a bundled set's name, an array or a DataFrame. Queries get the columns of their data."""
+    is_named = isinstance(source, str | os.PathLike)
+    name = Path(source).name if is_named else "DataFrame" if hasattr(source, "columns") else "array"
+    shown = source if is_named else name
     try:
-        if not bundled and not path.stat().st_size:
-            raise InputError("the file is empty")
-        if path.name.lower().removesuffix(".gz").endswith(_TABLES):
-            return read_table(path, reading)
-        if not bundled and path.suffix.lower() not in _BINARY:
-            raise InputError(f"unknown kind of file; use {', '.join([*_BINARY, *_TABLES])}")
-        dataset = _bundled(str(source)) if bundled else _checked(_BINARY[path.suffix.lower()](path))
-        return dataset if reading.n_features == dataset.rows.shape[1] else _with_label_column(dataset, reading.label)
+        found = _read(source, reading) if is_named else _from_memory(source, name)
+        if isinstance(found, Table):
+            return from_table(name, found, reading, queries_for)
+        return from_arrays(found, reading, queries_for)
     except UnicodeError as error:
-        raise InputError(f"{source}: it is not UTF-8 text; save it as CSV UTF-8") from error
+        raise InputError(f"{shown}: it is not UTF-8 text; save it as CSV UTF-8") from error
     except (ValueError, OSError, EOFError, BadZipFile, zlib.error, csv.Error) as error:
         cut = isinstance(error, EOFError) or "mmap length" in str(error)
-        raise InputError(f"{source}: {'the file is cut short' if cut else error}") from error
+        raise InputError(f"{shown}: {'the file is cut short' if cut else error}") from error
 
 
-def _with_label_column(dataset: Dataset, label: str | None) -> Dataset:
-    """An array's columns have only numbers, and none is a label unless the user says so."""
-    if label is None or label == dataset.label_name:
-        return dataset
-    if label == NO_LABEL:
-        return replace(dataset, labels=None, query_labels=None)
-    width = dataset.rows.shape[1]
-    if dataset.labels is not None or dataset.queries is not None:
-        raise InputError("--label does not apply, as it brings its own labels or test rows")
-    if not re.fullmatch(r"-?\d+", str(label)) or not -width <= int(label) < width or width < 2:
-        raise InputError(f"--label {label} is not the number of one of its {width} columns, which count from 0")
-    column = int(label) % width
-    return Dataset(
-        dataset.name, np.delete(dataset.rows, column, axis=1), dataset.rows[:, column], label_name=str(column)
-    )
+def _read(source: str | os.PathLike[str], reading: Reading) -> Table | Dataset:
+    path = Path(source).expanduser()
+    if not path.is_file():
+        if source in BUNDLED:
+            return _bundled(str(source))
+        raise InputError(f"no such file (the bundled sets are {', '.join(BUNDLED)})")
+    if not path.stat().st_size:
+        raise InputError("the file is empty")
+    if path.name.lower().removesuffix(".gz").endswith(_DELIMITED):
+        return read_delimited(path, reading)
+    if path.suffix.lower() not in _BINARY:
+        raise InputError(f"unknown kind of file; use {', '.join([*_BINARY, *_DELIMITED])}")
+    return _BINARY[path.suffix.lower()](path)
 
 
-def _bundled(name: str) -> Dataset:
+def _from_memory(values: Any, name: str) -> Table | Dataset:
+    if not hasattr(values, "columns"):
+        return Dataset(name, values)
+    import pandas as pd
+
+    if not isinstance(values, pd.DataFrame):  # polars, say
+        values = pd.DataFrame({column: values[column].to_list() for column in values.columns})
+    return from_frame(values)
+
+
+def _bundled(name: str) -> Table:
     from sklearn import datasets
 
-    bunch = getattr(datasets, f"load_{name}")()
-    labels = bunch.target_names[bunch.target]
-    return Dataset(name, bunch.data, labels, feature_names=list(bunch.feature_names), label_name="class")
-
-
-def _checked(dataset: Dataset) -> Dataset:
-    matrices = {}
-    for field, name, labels in (
-        ("rows", "the data", dataset.labels),
-        ("queries", "the test set", dataset.query_labels),
-    ):
-        if (values := getattr(dataset, field)) is not None:
-            matrices[field] = matrix = as_matrix(values, name)
-            if not matrix.size:
-                raise InputError(f"{name} has no values")
-            require_finite(matrix, name)
-            if labels is not None and labels.shape != (len(matrix),):
-                raise InputError(f"{name} has {len(matrix)} rows, but its labels have shape {labels.shape}")
-    return replace(dataset, rows=matrices["rows"], queries=matrices.get("queries"))
+    bunch = getattr(datasets, f"load_{name}")(as_frame=True)
+    return from_frame(bunch.data.assign(**{"class": bunch.target_names[bunch.target]}))

@@ -1,6 +1,6 @@
 """A dataset as test and training rows."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -47,13 +47,6 @@ class Split:
         return self.test.labels[self.test_order[:m]], self.train.labels[self.train_order[:n]]
 
 
-def _in_the_order_of(data: Dataset, queries: Dataset) -> Dataset:
-    ours, theirs = ([name.casefold() for name in each.feature_names] for each in (data, queries))
-    if ours == theirs or set(ours) != set(theirs) or len(set(ours)) < len(ours):
-        return queries
-    return replace(queries, rows=queries.rows[:, [theirs.index(name) for name in ours]])
-
-
 def split(data: Dataset, queries: Dataset | None = None, held_out: int | None = None) -> Split:
     """Without queries, hold out that many rows, or a tenth. They are drawn at random, as files are often sorted."""
     if queries is None and data.queries is not None:
@@ -64,7 +57,7 @@ def split(data: Dataset, queries: Dataset | None = None, held_out: int | None = 
     if queries is not None:
         if (width := queries.rows.shape[1]) != d:
             raise InputError(f"widths differ: {queries.name} has {width} columns, {data.name} has {d}")
-        return Split(data, _in_the_order_of(data, queries), np.arange(n), np.arange(len(queries.rows)))
+        return Split(data, queries, np.arange(n), np.arange(len(queries.rows)))
     held_out = held_out or min(max(1, n // 10), _MOST_HELD_OUT, max(_FEWEST_HELD_OUT, _MOST_WORK // (n * d)))
     if held_out >= n:
         raise InputError(f"{data.name} has {n} rows: too few to hold out {held_out} as test rows")

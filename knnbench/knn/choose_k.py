@@ -8,8 +8,12 @@ from numpy.typing import ArrayLike
 
 from knnbench.errors import InputError
 from knnbench.kernels.api import search
-from knnbench.kernels.contract import Array, as_k, as_matrix, require_finite
+from knnbench.kernels.contract import Array, as_k, as_matrix, require_finite, row_blocks
+from knnbench.kernels.table import KernelLike
 from knnbench.knn import voting
+
+DEFAULT_KS = (1, 3, 5, 7, 9, 11, 15, 21, 31, 51)
+_NEARLY_ALL = 0.9
 
 
 @dataclass(frozen=True)
@@ -36,18 +40,24 @@ def kfold_choose_k(
     metric: str = "euclidean",
     *,
     stratify: bool = True,
+    kernel: KernelLike = "auto",
 ) -> tuple[int, dict[int, float]]:
     """The best k, the first on a tie, and each k's mean accuracy under a majority vote.
 
     The folds are those of scikit-learn's `cross_val_score`: stratified and not shuffled. With
     `stratify=False` they are contiguous blocks of n // n_folds rows, the last taking the remainder.
     """
+    rows, classes = rows_and_classes(X, y)
+    scores = cross_validate(rows, classes, k_values, make_folds(classes, n_folds, stratify), metric, kernel=kernel)
+    return scores.best_k, scores.means
+
+
+def rows_and_classes(X: ArrayLike, y: ArrayLike) -> tuple[Array, Array]:
     rows, classes = as_matrix(X, "X"), encode(y)[1]
     if len(classes) != len(rows):
         raise InputError(f"X has {len(rows)} rows, but y has {len(classes)} labels")
     require_finite(rows, "X")
-    scores = cross_validate(rows, classes, k_values, make_folds(classes, n_folds, stratify), metric)
-    return scores.best_k, scores.means
+    return rows, classes
 
 
 def encode(y: ArrayLike) -> tuple[Array, Array]:
@@ -86,8 +96,16 @@ def smallest_training_fold(folds: Array) -> int:
 
 
 def cross_validate(
-    rows: Array, classes: Array, k_values: Iterable[int], folds: Array, metric: str, standardize: bool = False
+    rows: Array,
+    classes: Array,
+    k_values: Iterable[int] | None,
+    folds: Array,
+    metric: str,
+    standardize: bool = False,
+    kernel: KernelLike = "auto",
 ) -> Scores:
+    if k_values is None:
+        k_values = [k for k in DEFAULT_KS if k <= smallest_training_fold(folds)]
     if not isinstance(k_values, Iterable):
         raise InputError(f"k_values must be a list of whole numbers, not {k_values!r}")
     by_fold: dict[int, list[float]] = {as_k(k, None): [] for k in k_values}
@@ -102,7 +120,7 @@ def cross_validate(
         if standardize:
             test, train = standardized(test, train)
         # The k nearest are the first k of any longer list.
-        ballots = classes[~held_out][search(test, train, max(by_fold), metric=metric)[1]]
+        ballots = classes[~held_out][search(test, train, max(by_fold), metric=metric, kernel=kernel)[1]]
         for k, accuracies in by_fold.items():
             accuracies.append((voting.winners(ballots[:, :k], None, n_classes) == classes[held_out]).mean())
     return Scores({k: np.array(accuracies) for k, accuracies in by_fold.items()})
@@ -114,3 +132,16 @@ def standardized(test: Array, train: Array) -> tuple[Array, Array]:
 
     scaler = StandardScaler().fit(train)
     return scaler.transform(test), scaler.transform(train)
+
+
+def dominant_column(rows: Array, metric: str) -> tuple[int, float] | None:
+    """The column that makes nearly all of the distance between two rows, if one does, and its mean share."""
+    blocks = list(row_blocks(*rows.shape))
+    # The angle between rows, unlike their difference, depends on where the origin is.
+    centre = 0 if metric in ("cosine", "dot") else rows.mean(axis=0, dtype=np.float64)
+    power = 1 if metric == "manhattan" else 2
+    with np.errstate(all="ignore"):
+        parts = sum((np.abs(rows[block].astype(np.float64) - centre) ** power).sum(axis=0) for block in blocks)
+        shares = parts / np.sum(parts)
+    column = int(np.argmax(shares))
+    return (column, float(shares[column])) if rows.shape[1] > 1 and shares[column] >= _NEARLY_ALL else None

@@ -14,7 +14,7 @@ from knnbench.kernels.table import Kernel
 from knnbench.measure.preflight import require_a_possible_case, require_importable
 from knnbench.measure.probes import measure_extras, reserved_seconds
 from knnbench.measure.sweep import Progress, Sweep
-from knnbench.plan.options import Options, listed
+from knnbench.plan.options import InMemory, Options, listed
 from knnbench.plan.planner import Plan, make_plan
 from knnbench.store import environment
 from knnbench.store.folder import Notes, RunFolder, locked, new_folder, require_usable
@@ -85,7 +85,7 @@ def _blank_run(plan: Plan, preset: str | None) -> Run:
 def _restored(notes: Notes, saved: Run | None) -> tuple[Plan, Run]:
     """`saved` is None if the run ended before its first save."""
     if notes.options is None:
-        raise InputError("this run timed a function from a Python session, which cannot be found again")
+        raise InputError("this run used a function or data from a Python session, which cannot be found again")
     options = Options(**notes.options)
     try:
         plan = make_plan(options)
@@ -115,6 +115,8 @@ def _source(kernel: Kernel) -> str:
 
 def _as_text(options: Options) -> dict[str, Any] | None:
     if any(map(callable, [*listed(options.kernel), options.baseline])):
+        return None
+    if any(isinstance(source, InMemory) for source in [*listed(options.data), options.queries]):
         return None
 
     def plain(value: Any) -> Any:

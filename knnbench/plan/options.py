@@ -5,8 +5,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from knnbench.data.dataset import Reading
 from knnbench.errors import InputError
 from knnbench.kernels.contract import refuse_name
+
+
+@dataclass(frozen=True, eq=False)
+class InMemory:
+    """An array or a DataFrame as one value of an option, which can be compared and is not taken for a list."""
+
+    values: Any
 
 
 @dataclass(frozen=True)
@@ -27,10 +37,29 @@ class Options:
     queries: Any = None
     label: str | int | None = None
     header: bool | None = None
+    ignore: Any = None
+    drop_missing: bool = False
     baseline: Any = None
     budget: float | None = None
     timeout: float = 10.0
     measure: Any = None
+
+    def __post_init__(self) -> None:
+        for name in ("data", "queries"):
+            object.__setattr__(self, name, _wrapped(getattr(self, name)))
+
+    @property
+    def reading(self) -> Reading:
+        label = None if self.label is None else str(self.label)
+        return Reading(label, self.header, tuple(map(str, listed(self.ignore))), self.drop_missing)
+
+
+def _wrapped(value: Any) -> Any:
+    if not isinstance(value, list | tuple):
+        return InMemory(value) if hasattr(value, "shape") else value
+    if value and np.ndim(value[0]) == 1 and not isinstance(next(iter(value[0]), ""), str | Path):  # a list of rows
+        return InMemory(value)
+    return list(map(_wrapped, value))
 
 
 def listed(value: Any) -> list[Any]:

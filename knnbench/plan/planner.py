@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from itertools import product
 from typing import Any
 
-from knnbench.data.layout import Reading
+from knnbench.data.dataset import Dataset, Reading
 from knnbench.data.load import load
 from knnbench.data.split import Split, split
 from knnbench.data.synthetic import RECIPES, Inputs, generate
@@ -15,7 +15,7 @@ from knnbench.kernels.contract import DTYPES, METRICS, OPS
 from knnbench.kernels.table import VARIANTS, Kernel, find
 from knnbench.kernels.threads import thread_count, usable_cores
 from knnbench.plan.case import Case
-from knnbench.plan.options import Options, counts, listed, names, seconds
+from knnbench.plan.options import InMemory, Options, counts, listed, names, seconds
 from knnbench.plan.presets import DEFAULT_K, EXTRAS, PRESETS, Preset, Workload, for_real_data
 
 MOST_CASES = 20_000
@@ -61,6 +61,11 @@ def default_metrics(kernels: dict[str, Kernel]) -> list[str]:
     return ["euclidean"] if any(kernel.role == "user" for kernel in kernels.values()) else list(METRICS)
 
 
+def _own_metrics(source: Split | None, kernels: dict[str, Kernel]) -> list[str]:
+    named = source and source.train.own_metric()
+    return [named] if named else default_metrics(kernels)
+
+
 def make_plan(options: Options, preset: Preset | None = None) -> Plan:
     preset = preset or PRESETS[(names(options.preset, "--preset", PRESETS) or ["quick"])[0]]
     sizes = {axis: counts(getattr(options, axis), f"--{axis.replace('_', '-')}") for axis in _AXES}
@@ -69,7 +74,6 @@ def make_plan(options: Options, preset: Preset | None = None) -> Plan:
         preset = for_real_data(preset, sum(math.prod(split.shape[1:]) for split in splits.values()))
     kernels, baseline = _kernels_and_baseline(options, preset)
     ops, ks = names(options.op, "--op", OPS) or OPS, counts(options.k, "--k")
-    metrics = names(options.metric, "--metric", METRICS) or default_metrics(kernels)
     threads = counts(options.threads, "--threads") or [thread_count()]
     if max(threads) > usable_cores():
         raise InputError(f"--threads {max(threads)} is more than the {usable_cores()} cores that may be used here")
@@ -82,6 +86,7 @@ def make_plan(options: Options, preset: Preset | None = None) -> Plan:
                 raise InputError(f"--k {max(ks)} is more than the {n} training rows")
             own_dtype = [splits[data].dtype] if options.data and data in splits else preset.dtypes
             dtypes = names(options.dtype, "--dtype", DTYPES) or own_dtype
+            metrics = names(options.metric, "--metric", METRICS) or _own_metrics(splits.get(data), kernels)
             for dtype, op, metric, count in product(dtypes, (op for op in shape.ops if op in ops), metrics, threads):
                 for k, kernel in product((ks or shape.ks) if op == "search" else [None], kernels):
                     cases[Case(op, metric, kernel, dtype, m, n, d, k and min(k, n), count, data)] = None
@@ -114,14 +119,14 @@ def _shapes(options: Options, preset: Preset, sizes: dict[str, list[int]]) -> tu
     real = [source for source in sources if source not in RECIPES]
     if options.queries and len(real) != 1:
         raise InputError("--queries goes with one file in --data")
-    reading = Reading(None if options.label is None else str(options.label), options.header)
-    if reading != Reading() and not real:
-        raise InputError("--label and --header go with a file in --data")
-    splits = {}
+    if options.reading != Reading() and not real:
+        raise InputError("--label, --header, --ignore and --drop-missing go with a file in --data")
+    splits: dict[str, Split] = {}
     for source in real:
-        dataset = load(source, reading)
-        # Queries have labels only if they have a column more than the features.
-        queries = options.queries and load(options.queries, replace(reading, n_features=dataset.rows.shape[1]))
+        dataset = _loaded(source, options)
+        queries = options.queries and _loaded(options.queries, options, dataset)
+        if dataset.name in splits and isinstance(source, InMemory):
+            dataset = replace(dataset, name=f"{dataset.name} {len(splits) + 1}")
         if dataset.name in splits:
             raise InputError(f"--data has two files named {dataset.name}")
         splits[dataset.name] = split(dataset, queries or None, max(sizes["n_test"], default=None))
@@ -145,6 +150,10 @@ def _shapes(options: Options, preset: Preset, sizes: dict[str, list[int]]) -> tu
         for m, n, d in product(*grid)
     ]
     return shapes, splits
+
+
+def _loaded(source: Any, options: Options, queries_for: Dataset | None = None) -> Dataset:
+    return load(source.values if isinstance(source, InMemory) else source, options.reading, queries_for)
 
 
 def _fitted(shape: Workload, data: str, source: Split | None) -> tuple[int, ...]:

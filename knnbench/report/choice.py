@@ -1,42 +1,91 @@
-"""The table and plots of `knnbench choose-k`."""
+"""The choice of k as the user sees it: `knnbench.choose_k`, its table and its plots."""
 
-from typing import Any
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.colors import ListedColormap
+from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from numpy.typing import ArrayLike
 
 from knnbench.data.dataset import Dataset
 from knnbench.kernels.api import search
 from knnbench.kernels.contract import Array, row_blocks
+from knnbench.kernels.table import KernelLike
 from knnbench.knn import voting
-from knnbench.knn.choose_k import Scores, standardized
+from knnbench.knn.choose_k import Scores, cross_validate, make_folds, rows_and_classes, standardized
 from knnbench.report import text
 from knnbench.report.canvas import COLOURS, MARKERS, Plot, legend, log_axis, panels
 from knnbench.report.text import Table
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _GRID = 220
 _MOST_POINTS = 2000
 
 
-def records(scores: Scores) -> list[dict[str, float]]:
-    return [
-        {"k": k, "accuracy": folds.mean(), **{f"fold_{number + 1}": fold for number, fold in enumerate(folds)}}
-        for k, folds in scores.by_fold.items()
-    ]
+@dataclass(frozen=True, repr=False)
+class KChoice(Scores):
+    """Each k's accuracy in each fold, with its table and plot."""
 
+    title: str
+    commonest_share: float  # the accuracy of always guessing the commonest class
 
-def table(scores: Scores, title: str) -> Table:
-    best = scores.best_k
-    lines = [
-        [
-            str(k),
-            *(f"{share:.2%}" for share in (folds.mean(), folds.std(), folds.min(), folds.max())),
-            "best" * (k == best),
+    def records(self) -> list[dict[str, float]]:
+        return [
+            {"k": k, "accuracy": folds.mean(), **{f"fold_{number + 1}": fold for number, fold in enumerate(folds)}}
+            for k, folds in self.by_fold.items()
         ]
-        for k, folds in scores.by_fold.items()
-    ]
-    return Table(title, ["k", "accuracy", "std. dev.", "worst fold", "best fold", ""], lines)
+
+    def to_frame(self) -> "pd.DataFrame":
+        """One row per k, with the columns of choose_k.csv."""
+        import pandas as pd
+
+        return pd.DataFrame(self.records())
+
+    def plot(self) -> Figure:
+        return accuracy_plot(self, self.title).figure
+
+    def __repr__(self) -> str:
+        best = self.best_k
+        lines = [
+            [
+                str(k),
+                *(f"{share:.2%}" for share in (folds.mean(), folds.std(), folds.min(), folds.max())),
+                "best" if k == best else "",
+            ]
+            for k, folds in self.by_fold.items()
+        ]
+        table = Table(self.title, ["k", "accuracy", "std. dev.", "worst fold", "best fold", ""], lines)
+        guessing = f"Always guessing the commonest class gives {self.commonest_share:.2%}"
+        if self.means[best] <= self.commonest_share + 1e-12:
+            guessing += ", and no k does better"
+        return f"{table}\n\n{guessing}\nBest k: {best} (accuracy {self.means[best]:.2%})"
+
+
+def choose_k(
+    X: ArrayLike,
+    y: ArrayLike,
+    k_values: Iterable[int] | None = None,
+    n_folds: int = 5,
+    metric: str = "euclidean",
+    *,
+    stratify: bool = True,
+    standardize: bool = False,
+    kernel: KernelLike = "auto",
+) -> KChoice:
+    """Cross-validate k as `kfold_choose_k` does, and keep each fold's accuracy."""
+    rows, classes = rows_and_classes(X, y)
+    scores = cross_validate(
+        rows, classes, k_values, make_folds(classes, n_folds, stratify), metric, standardize, kernel
+    )
+    title = f"{n_folds} {'stratified' if stratify else 'contiguous'} folds, {metric}"
+    if standardize:
+        title += ", standardized"
+    return KChoice(scores.by_fold, title, float(np.bincount(classes).max() / len(classes)))
 
 
 def accuracy_plot(scores: Scores, title: str) -> Plot:

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from knnbench.data.layout import Reading
+from knnbench.data.dataset import Reading
 from knnbench.data.load import load
 
 BODY = "1.5,2,oak\n3,-4e-1,red elm\n5,6,oak\n7,8,red elm\n"
@@ -50,6 +50,12 @@ SAME_AS_CLEAN = {
         {"label": "0", "header": True},
     ),
     "a row of spaces": (CLEAN.replace(",", ";") + "  ;  ;  \n", {}),
+    "decimal commas": (CLEAN.replace(",", ";").replace(".", ","), {}),
+    "decimal commas, no header": (BODY.replace(",", ";").replace(".", ","), {}),
+    "decimal commas and a gap": ((CLEAN + "?,1,oak").replace(",", ";").replace(".", ","), {"drop_missing": True}),
+    "spaces around a label": (CLEAN.replace("6,oak", "6, oak\u00a0"), {}),
+    "a separator after the header only": (CLEAN.replace("kind", "kind,"), {}),
+    "numbers for names, and a target": ("0,1,target\n" + BODY, {}),
     "header forced": ("0,1,kind\n" + BODY, {"header": True}),
 }
 
@@ -64,25 +70,27 @@ REFUSED = {
     "title": ("Trees of the park\n" + CLEAN, "line 1 .* title"),
     "title from a spreadsheet": ("Trees,,\n,,\n" + CLEAN, "line 1 .* title"),
     "title with a comma": ("Trees, 2026\n" + CLEAN, "line 1 .* title"),
-    "decimal commas": ("a;b;kind\n1,5;2;oak\n3;4;elm\n", "line 2, column 'a': '1,5' has a decimal comma"),
-    "decimal commas, no header": ("1,5;2,5;oak\n3,5;4,5;elm\n5,5;1,5;oak\n", "decimal comma"),
-    "decimal commas in row one only": ("1,5;2;oak\n3;4;elm\n5;1;oak\n", "line 1, column 0: .* decimal comma"),
-    "empty cell": (CLEAN.replace("5,6", "5,"), "line 4, column 'girth': the cell is empty"),
-    "empty first cell": (BODY.replace("1.5", ""), "line 1, column 0: the cell is empty"),
-    "empty label": (CLEAN.replace("6,oak", "6,"), "line 4, column 'kind': the label is empty"),
-    "text cell": ("\n" + CLEAN.replace("5,6", "n/a,6"), "line 5, column 'height': 'n/a' is text"),
-    "text in row one": (BODY.replace("1.5", "?"), r"line 1, column 0: '\?' is text"),
-    "NaN": (CLEAN.replace("5,6", "nan,6"), "line 4, column 'height': 'nan'"),
+    "commas and points": ("a;b;kind\n1,5;2.5;oak\n3;4;elm\n", "line 2, column 'a': '1,5' has .* decimal mark"),
+    "thousands or decimals": ("1,500;2;oak\n3,250;4;elm\n5;1;oak\n", "line 1, column 0: '1,500' has a thousands"),
+    "thousands far below decimal commas": ("0,5;2;oak\n" * 40 + "0,5;1.200;elm\n", "line 41, column 1: '1.200' has a"),
+    "empty cell": (CLEAN.replace("5,6", "5,"), "1 missing value in 1 of 4 rows, at line 4, column 'girth'"),
+    "empty first cell": (BODY.replace("1.5", ""), "missing value .* line 1, column 0"),
+    "empty label": (CLEAN.replace("6,oak", "6,"), "missing value .* line 4, column 'kind'"),
+    "text cell": ("\n" + CLEAN.replace("5,6", "tall,6"), "line 5, column 'height': 'tall' is text"),
+    "text in row one": (BODY.replace("1.5", "tall"), "line 1, column 0: 'tall' is text"),
+    "NaN": (
+        CLEAN.replace("5,6", "nan,NaN").replace("7,", "?,"),
+        "3 missing values in 2 of 4 rows, the first at line 4",
+    ),
     "too large": (CLEAN.replace("5,6", "1e999,6"), "line 4, .* too large"),
     "cut between cells": (CLEAN[:-10], "line 5 has 2 cells, .* cut short"),
     "cut in a label": (CLEAN[:-3], "line 5 .* cut short"),
     "a cell too many": (CLEAN.replace("1.5,2,oak", "1,5,2,oak"), "line 2 has 4 cells"),
     "label case": (CLEAN.replace("6,oak", "6,Oak"), r"'oak' \(line 2\) and 'Oak' \(line 4\) differ only in case"),
-    "label spaces": (CLEAN.replace("6,oak", "6,oak "), "differ only in case or spaces"),
+    "label spaces": (CLEAN.replace("1,red elm", "1,redelm"), "differ only in case or spaces"),
     "numbers for names": ("0,1,kind\n" + BODY, "--header or --no-header"),
-    "text in the last column of numbers": ("a,b\n1.5,3.5\n1.1,NA\n1.2,3.2\n", "line 3, column 'b': 'NA' is text"),
-    "decimal commas in the last column": ("a;b\n1;3,5\n3;4,25\n", "line 2, column 'b': .* decimal comma"),
-    "a gap in row one of plain vectors": (",2.5,3.5\n1.1,2.1,3.1\n1.2,2.2,3.2\n", "line 1, column 0: .* empty"),
+    "text in the last column of numbers": ("a,b\n1.5,3.5\n1.1,x\n1.2,3.2\n", "line 3, column 'b': 'x' is text"),
+    "a gap in row one of plain vectors": (",2.5,3.5\n1.1,2.1,3.1\n1.2,2.2,3.2\n", "missing .* line 1, column 0"),
     "an open quote": ('1,2,"x\n3,4,y\n5,6,"z\n7,8,y\n', "quote left open"),
     "only a header": ("a,b,kind\n", "no rows"),
     "empty": ("", "empty"),
@@ -115,8 +123,36 @@ def test_a_separator_inside_one_label(read, label):
     assert read(f"a,b,y\n1,2,p\n3,4,{label}\n5,6,q\n").labels.tolist() == ["p", label, "q"]
 
 
-def test_na_can_be_a_class(read):
-    assert read("1,2,NA\n3,4,None\n").labels.tolist() == ["NA", "None"]
+def test_na_is_a_class_only_among_codes_like_it(read):
+    assert read("1,2,NA\n3,4,EU\n").labels.tolist() == ["NA", "EU"]
+    assert read("1,2,NA\n3,4,None\n5,6,Mild\n", drop_missing=True).labels.tolist() == ["None", "Mild"]
+
+
+def test_labels_in_another_normal_form_are_one_class(read):
+    assert read("1,2,caf\u00e9\n3,4,cafe\u0301\n").labels.tolist() == ["caf\u00e9"] * 2
+
+
+def test_letters_keep_their_case(read):
+    assert read("1,2,a\n3,4,A\n").labels.tolist() == ["a", "A"]
+
+
+def test_a_short_row_is_not_dropped_as_missing(read):
+    with pytest.raises(ValueError, match="cut short"):
+        read(CLEAN[:-10], drop_missing=True)
+
+
+def test_pandas_numbers_for_names(read):
+    vectors = np.random.default_rng(0).random((5, 3)).round(3)
+    assert read(pd.DataFrame(vectors).to_csv(index=False)).rows.tolist() == vectors.tolist()
+    with pytest.raises(ValueError, match="--header or --no-header"):
+        read("0,1,2\n3,4,5\n6,7,8\n")
+
+
+@pytest.mark.parametrize("top", ["", "12 2\n"], ids=["GloVe", "word2vec"])
+def test_word_vectors(read, top):
+    words = ["target", ",", '"', "nan", ";", "1", "#", ".\u00a0.", "|", "'s", "null", "The"]
+    dataset = read(top + "".join(f"{word} {row}.5 -0.25\n" for row, word in enumerate(words)), "words.txt")
+    assert (dataset.rows.tolist(), dataset.labels) == ([[row + 0.5, -0.25] for row in range(12)], None)
 
 
 def test_plain_vectors_keep_their_last_column(read, tmp_path):

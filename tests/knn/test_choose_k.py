@@ -8,7 +8,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from knnbench import kfold_choose_k
+from knnbench import choose_k, kfold_choose_k
 from knnbench.knn.choose_k import cross_validate, make_folds
 
 X, Y = load_breast_cancer(return_X_y=True)
@@ -60,3 +60,17 @@ def test_standardizing_happens_within_each_fold():
 def test_refusals(arguments, message):
     with pytest.raises(ValueError, match=message):
         kfold_choose_k(*arguments)
+
+
+def test_each_folds_accuracy_and_the_plot_with_a_users_function():
+    def manhattan(X_test, X_train):
+        return np.abs(X_test[:, None] - X_train).sum(axis=2)
+
+    choice = choose_k(X, Y, [1, 7], 4, kernel=manhattan)
+    for k in (1, 7):
+        expected = cross_val_score(KNeighborsClassifier(k, metric="manhattan"), X, Y, cv=4)
+        assert choice.by_fold[k].tolist() == expected.tolist()
+    assert choice.to_frame().fold_4.tolist() == [choice.by_fold[1][3], expected[3]]
+    assert choice.plot().axes[0].lines[4].get_ydata().tolist() == list(choice.means.values())
+    assert kfold_choose_k(X, Y, [1, 7], 4, kernel=manhattan) == (choice.best_k, choice.means)
+    assert "commonest class gives 62.74%" in repr(choice)

@@ -1,0 +1,77 @@
+"""From a table to a dataset."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from knnbench.data.dataset import Dataset, Reading, Roles, counted
+from knnbench.data.roles import choose_roles, incomplete_rows, require_usable, roles_like
+from knnbench.data.table import Table
+from knnbench.errors import InputError
+from knnbench.kernels.contract import Array, as_matrix, require_finite, result_dtype
+
+
+def from_table(name: str, table: Table, reading: Reading, queries_for: Dataset | None) -> Dataset:
+    notes: list[str] = []
+    if queries_for and (roles := roles_like(table, queries_for)):
+        if roles.label is not None and table.columns[roles.label].missing.all():
+            roles = replace(roles, label=None)
+        require_usable(table, roles, reading.drop_missing)
+    else:
+        roles, notes = choose_roles(table, reading)
+    incomplete = incomplete_rows(table, roles)
+    kept = np.flatnonzero(~incomplete)
+    if not len(kept):
+        raise InputError("every row has a missing value")
+    if incomplete.any():
+        notes.append(f"Left out {counted(incomplete.sum(), 'row')} with a missing value")
+
+    if table.columns[roles.features[0]].holds_vectors:
+        dataset = Dataset(name, _vectors(table, roles.features[0], kept), roles=roles, notes=notes)
+    else:
+        names = [table.columns[c].name for c in roles.features]
+        dataset = Dataset(name, _matrix(table, roles, kept), feature_names=names, roles=roles, notes=notes)
+    if roles.label is None:
+        return dataset
+    _refuse_lookalikes(table, roles.label)
+    label = table.columns[roles.label]
+    return replace(dataset, labels=label.labels()[kept], label_name=label.name)
+
+
+def _matrix(table: Table, roles: Roles, kept: Array) -> Array:
+    features = [table.columns[c].numbers for c in roles.features]
+    matrix = np.empty((len(kept), len(features)), result_dtype(*features), order="F")
+    for position, numbers in enumerate(features):
+        matrix[:, position] = numbers if len(kept) == len(numbers) else numbers[kept]
+    if (infinite := np.isinf(matrix)).any():
+        row, position = np.argwhere(infinite)[0]
+        raise InputError(f"{table.place(kept[row], roles.features[position])}: the number is infinite or too large")
+    return matrix
+
+
+def _vectors(table: Table, c: int, kept: Array) -> Array:
+    lists = table.columns[c].cells[kept]
+    lengths = np.fromiter(map(np.size, lists), np.int64, len(lists))
+    if len(odd := np.flatnonzero(lengths != lengths[0])):
+        place = table.place(kept[odd[0]], c)
+        raise InputError(f"{place} has {counted(lengths[odd[0]], 'value')}, but the first has {lengths[0]}")
+    matrix = as_matrix(lists.tolist(), table.titles([c]))
+    if not matrix.size:
+        raise InputError(f"{table.titles([c])} has no values")
+    require_finite(matrix, table.titles([c]))
+    return matrix
+
+
+def _refuse_lookalikes(table: Table, c: int) -> None:
+    """Oak and oak are more likely a slip than two classes. A and a, or words that all differ, are not."""
+    column = table.columns[c]
+    if column.holds_numbers or not column.looks_like_classes:
+        return
+
+    def shown(label: str) -> str:
+        return f"{label!r} ({table.row_name(int((column.cells == label).argmax()))})"
+
+    seen: dict[str, str] = {}
+    for label in column.counts.index:
+        if (other := seen.setdefault("".join(label.split()).casefold(), label)) != label and len(label) > 1:
+            raise InputError(f"the labels {shown(other)} and {shown(label)} differ only in case or spaces")
