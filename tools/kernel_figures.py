@@ -25,10 +25,15 @@ from knnbench.oracle import distances as oracle
 from knnbench.plan.case import Case
 from knnbench.report.text import duration
 from knnbench.worker import stopwatch
+from knnbench.worker.disturbance import Watch
 
 SEARCH = Case("search", "euclidean", "auto", "float32", 2000, 20000, 128, k=10)
 PAIRWISE = replace(SEARCH, op="pairwise", n_train=5000, k=None)
 HARD = ("offset", "tight_clusters", "duplicates", "outlier", "sorted", "small_integers")
+
+
+def _watched(watch, call, loops):
+    return watch(partial(stopwatch.time_block, call, loops))
 
 
 def side_by_side(*calls: Callable[[], object], rounds: int = 5) -> list[float]:
@@ -36,7 +41,7 @@ def side_by_side(*calls: Callable[[], object], rounds: int = 5) -> list[float]:
 
     def timed(call: Callable[[], object]) -> float:
         before = stopwatch.background_seconds()
-        seconds = median(stopwatch.sample(call, 0.04, float("inf")))
+        seconds = median(stopwatch.sample(partial(_watched, Watch(), call), 0.04, 1.0).samples)
         stopwatch.wait_until_idle(before)
         return seconds
 

@@ -7,8 +7,10 @@ from knnbench.data.synthetic import HARD, RECIPES
 from knnbench.kernels.contract import DTYPES, METRICS, OPS
 from knnbench.kernels.table import KERNELS
 from knnbench.measure.preflight import require_a_possible_case, require_importable
-from knnbench.measure.sweep import Progress, fresh_workers
+from knnbench.measure.sweep import Progress
 from knnbench.measure.trial import Trials
+from knnbench.measure.workers import fresh_workers
+from knnbench.oracle.judge import worst
 from knnbench.oracle.status import Status
 from knnbench.plan.case import Case
 from knnbench.plan.options import Options, listed, names, seconds
@@ -16,8 +18,8 @@ from knnbench.plan.planner import Plan, choose_kernels, default_metrics, make_pl
 from knnbench.store.run import Result
 from knnbench.worker.handle import CaseError
 
-# None is a whole number of tiles, vectors or blocks.
-_GAUSSIAN_SHAPES = ((1, 1, 1), (2, 67, 5), (13, 35, 131))
+# None is a whole number of tiles, vectors or blocks. The last two cross the seams of the usual chunk sizes.
+_GAUSSIAN_SHAPES = ((1, 1, 1), (2, 67, 5), (13, 35, 131), (4111, 2, 3), (2, 4111, 3))
 HARD_SHAPE = (29, 203, 19)
 _LONGEST_CALL = 300.0
 
@@ -49,9 +51,10 @@ def check(plan: Plan, progress: Progress) -> list[Result]:
                 trials.require_possible(case)
                 trials.require_within(worker, case, _LONGEST_CALL)
                 with worker.holding(case, trials.inputs(case)):
-                    result.status, result.reason, result.max_error, result.recall = trials.check(
-                        worker, case, case.slowest_plausible_seconds
-                    )[0]
+                    judgement, took, _ = trials.check(worker, case, case.slowest_plausible_seconds)
+                    if plan.kernels[case.kernel].role == "user" and not judgement.status.is_failure:
+                        judgement = worst(judgement, trials.check_again(worker, case, took))
+                    result.record(judgement)
             except CaseError as error:
                 result.status, result.reason = error.status, error.reason
     return results

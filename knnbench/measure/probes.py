@@ -1,49 +1,53 @@
-"""The dearer measurements: peak memory, the first call, and the speed of a bare matrix product."""
+"""What `--measure` adds to the times. A measure is one hook in `MEASURES`, and one field of the stored run."""
 
 import tempfile
-import threading
-import time
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
-from statistics import median
-
-import psutil
+from dataclasses import replace
+from typing import NamedTuple
 
 from knnbench.kernels.contract import Array
 from knnbench.kernels.table import find
 from knnbench.kernels.threads import thread_count
+from knnbench.measure import memory
 from knnbench.measure.sweep import Progress
 from knnbench.measure.trial import Trials
 from knnbench.plan.case import Case
+from knnbench.plan.options import names
 from knnbench.plan.planner import Plan
 from knnbench.store.run import FirstCall, Product, Result, Run
 from knnbench.worker.handle import CaseError, Worker
 
-# glibc then returns freed memory at once, so that an earlier call's cannot hide this one's.
-_RETURN_FREED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": "65536", "MALLOC_TRIM_THRESHOLD_": "0"}
 _PRODUCT_SHAPE = (1500, 3000, 1000)
-# Tracing a Python loop's allocations makes it this many times slower.
-_TRACING_SLOWDOWN = 10
+
+
+class Measure(NamedTuple):
+    # Fills its field of the run, after all timing. A resumed run calls it again, so it skips what is there.
+    hook: Callable[[Trials, Run, Progress], None]
+    budget_share: float = 0.0  # what the sweep leaves for it
+
+
+def with_known_measures(plan: Plan) -> Plan:
+    chosen = names(plan.extras, "--measure", (*MEASURES, "none"))
+    return replace(plan, extras=tuple(name for name in chosen if name in MEASURES))
 
 
 def reserved_seconds(plan: Plan) -> float:
-    """The part of the budget that the sweep leaves for the extras."""
-    return 0.15 * plan.budget if "memory" in plan.extras else 0.0
+    return plan.budget * sum(MEASURES[name].budget_share for name in plan.extras)
 
 
 def measure_extras(plan: Plan, run: Run, progress: Progress) -> None:
-    timed = [result for result in run.results if result.timed]
     trials = Trials(plan)
-    if "product" in plan.extras and not run.products:
-        progress("Timing a bare matrix product", 0)
-        settings = dict.fromkeys((result.case.dtype, result.case.threads) for result in timed)
-        with suppress(CaseError):
-            run.products = [_product_speed(*setting) for setting in settings]
-    if "compile" in plan.extras and not run.first_calls:
-        _measure_first_calls(trials, timed, run, progress)
-    if "memory" in plan.extras:
-        _measure_memory(trials, [result for result in timed if result.peak_bytes is None], progress)
+    for name, measure in MEASURES.items():
+        if name in plan.extras:
+            measure.hook(trials, run, progress)
+
+
+def _measure_products(trials: Trials, run: Run, progress: Progress) -> None:
+    progress("Timing a bare matrix product", 0)
+    kinds = dict.fromkeys((result.case.dtype, result.case.threads) for result in run.results if result.timed)
+    with suppress(CaseError):
+        run.products = run.products or [_product_speed(*kind) for kind in kinds]
 
 
 def bare_product(X_test: Array, X_train: Array) -> Array:
@@ -58,7 +62,10 @@ def _product_speed(dtype: str, threads: int | None) -> Product:
     return {"dtype": dtype, "threads": threads or thread_count(), "gflops": case.gflops(seconds)}
 
 
-def _measure_first_calls(trials: Trials, timed: list[Result], run: Run, progress: Progress) -> None:
+def _measure_first_calls(trials: Trials, run: Run, progress: Progress) -> None:
+    if run.first_calls:
+        return
+    timed = [result for result in run.results if result.timed]
     # One problem for each kernel and operation: its median by size, which takes the usual path.
     found: list[FirstCall] = []
     pairs = list(dict.fromkeys((result.case.kernel, result.case.op) for result in timed))
@@ -83,42 +90,8 @@ def _first_call(trials: Trials, result: Result, cache: str) -> float:
         return worker.import_seconds + max(0.0, first - later)
 
 
-def _measure_memory(trials: Trials, timed: list[Result], progress: Progress) -> None:
-    deadline = time.monotonic() + reserved_seconds(trials.plan)
-    workers: dict[tuple[str, int | None], Worker] = {}
-    try:
-        for done, result in enumerate(sorted(timed, key=lambda result: median(result.samples[0]))):
-            progress("Measuring memory", done / len(timed))
-            case, seconds = result.case, median(result.samples[0])
-            if time.monotonic() + _TRACING_SLOWDOWN * seconds > deadline:
-                break
-            new = Worker(trials.plan.kernels[case.kernel], case.threads, _RETURN_FREED_MEMORY)
-            worker = workers.setdefault((case.kernel, case.threads), new)
-            with suppress(CaseError), worker.holding(case, trials.inputs(case)):
-                limit = _TRACING_SLOWDOWN * seconds
-                trials.ask(worker, case, limit, "time_block", 1)
-                result.peak_bytes = _peak(worker, partial(trials.ask, worker, case, limit, "traced_peak", 0.01))
-    finally:
-        for worker in workers.values():
-            worker.close()
-
-
-def _peak(worker: Worker, traced_peak: Callable[[], int]) -> int:
-    """Python's tracing sees every numpy array; watching from outside also sees what native code allocates."""
-    process, finished = psutil.Process(worker.pid), threading.Event()
-    before = highest = process.memory_info().rss
-
-    def watch() -> None:
-        nonlocal highest
-        with suppress(psutil.Error):
-            while not finished.wait(0.0002):
-                highest = max(highest, process.memory_info().rss)
-
-    watcher = threading.Thread(target=watch, daemon=True)
-    watcher.start()
-    try:
-        traced = traced_peak()
-    finally:
-        finished.set()
-        watcher.join()
-    return max(traced, highest - before)
+MEASURES = {
+    "product": Measure(_measure_products),
+    "compile": Measure(_measure_first_calls),
+    "memory": Measure(memory.measure_peaks, memory.BUDGET_SHARE),
+}

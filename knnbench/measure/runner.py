@@ -12,7 +12,7 @@ from typing import Any
 from knnbench.errors import InputError
 from knnbench.kernels.table import Kernel
 from knnbench.measure.preflight import require_a_possible_case, require_importable
-from knnbench.measure.probes import measure_extras, reserved_seconds
+from knnbench.measure.probes import measure_extras, reserved_seconds, with_known_measures
 from knnbench.measure.sweep import Progress, Sweep
 from knnbench.plan.options import InMemory, Options, listed
 from knnbench.plan.planner import Plan, make_plan
@@ -34,7 +34,7 @@ class Runner:
     @contextmanager
     def new(cls, options: Options, out: Path | None) -> Iterator["Runner"]:
         require_usable(out)
-        plan = make_plan(options)
+        plan = with_known_measures(make_plan(options))
         require_a_possible_case(plan)
         require_importable(plan.kernels)
         notes = Notes(_as_text(options), str(Path.cwd()), _code_digest(plan), _data_digest(plan))
@@ -88,7 +88,7 @@ def _restored(notes: Notes, saved: Run | None) -> tuple[Plan, Run]:
         raise InputError("this run used a function or data from a Python session, which cannot be found again")
     options = Options(**notes.options)
     try:
-        plan = make_plan(options)
+        plan = with_known_measures(make_plan(options))
         require_importable(plan.kernels)
     except ValueError as error:
         raise InputError(f"cannot resume: {error} (the run was started in {notes.cwd})") from None

@@ -1,109 +1,96 @@
 """Checking and timing a plan's cases within its budget.
 
-First each case's time is predicted, and the dearest are skipped until the rest fit. Then come the rounds.
+First each case's time is predicted, and the slowest are skipped until the rest fit. Then come the rounds.
 In each, every kernel gets a fresh process, and the kernels take turns on each problem in a new order. A
 drift in the machine's speed so falls on all alike, and the spread between rounds gives the intervals.
 """
 
-import os
 import random
 import time
-from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable
+from contextlib import AbstractContextManager, suppress
 from itertools import groupby
-from os.path import expanduser
-from tempfile import TemporaryDirectory
 
-from knnbench.measure.trial import Trials, as_prediction
+from knnbench.measure.trial import Prediction, Trials
+from knnbench.measure.workers import Workers, fresh_workers, somewhere_to_cache
+from knnbench.oracle.judge import worst
 from knnbench.oracle.status import Skip, Status
+from knnbench.plan.case import Case
 from knnbench.plan.planner import Plan
-from knnbench.store.environment import PACKAGE, blas_libraries
+from knnbench.store.environment import blas_libraries
 from knnbench.store.run import Result, Run
 from knnbench.worker.handle import CaseError, Worker
 
 ROUNDS, FEWEST_ROUNDS = 5, 3
-# A call this long needs no call before it to warm the caches, and fewer rounds.
+_SPARE_ROUNDS = 2  # to make up for those that other work disturbed
+# Seconds. A call this long needs no call before it to warm the caches.
 _SLOW = 1.0
+_SLOW_SHARE = 1 / 1500  # of the budget; a longer call gets the fewest rounds
 _FIRST_IN_LINE = 3
-_OVERRUN = 1.3  # a whole case leaves the caches that its probes stayed in
-_LEAST_EFFORT, _MOST_EFFORT = 0.004, 0.1  # seconds of timing for a case in a round
+_OVERRUN = 1.2  # a whole case leaves the caches that its probes stayed in
+_LEAST_EFFORT, _MOST_EFFORT = 0.003, 0.1  # seconds of timing for a case in a round
+_OVERHEAD = 0.002  # seconds of messages and waiting for a case in a round
 
-Workers = dict[tuple[str, int | None], Worker]
 # Called after each step with the stage's name, and the share of it that is done.
 Progress = Callable[[str, float], None]
 
 
-@contextmanager
-def _somewhere_to_cache() -> Iterator[dict[str, str]]:
-    """Variables for the workers. Where numba has no folder of its own, each round would compile afresh."""
-    if os.environ.get("NUMBA_CACHE_DIR") or any(os.access(path, os.W_OK) for path in (PACKAGE, expanduser("~"))):
-        yield {}
-        return
-    with TemporaryDirectory(prefix="knnbench-") as folder:
-        yield {"NUMBA_CACHE_DIR": folder}
-
-
-@contextmanager
-def fresh_workers(plan: Plan, results: list[Result], variables: Mapping[str, str] = {}) -> Iterator[Workers]:
-    keys = dict.fromkeys((result.case.kernel, result.case.threads) for result in results)
-
-    def start(worker: Worker) -> None:
-        with suppress(CaseError):  # its first case will meet this again, and report it
-            worker.start()
-
-    with ThreadPoolExecutor(4) as starters, ExitStack() as stack:
-        workers = {key: stack.enter_context(Worker(plan.kernels[key[0]], key[1], variables)) for key in keys}
-        # Imports run side by side, and all are over before anything is timed.
-        list(starters.map(start, workers.values()))
-        yield workers
-
-
 class Sweep:
-    def __init__(self, plan: Plan, run: Run, progress: Progress, reserved: float = 0.0) -> None:
-        self.run, self.progress, self.trials = run, progress, Trials(plan)
-        self.deadline = time.monotonic() + plan.budget - reserved
-        self.expected: dict[int, float] = {}  # seconds per call, by id of result
-        self.spent: dict[int, float] = {}  # seconds that its last round took, likewise
+    """`start_workers` and `clock` can be replaced, so that the scheduling is tested on made-up times."""
+
+    def __init__(
+        self,
+        plan: Plan,
+        run: Run,
+        progress: Progress,
+        reserved: float = 0.0,
+        start_workers: Callable[..., AbstractContextManager[Workers]] = fresh_workers,
+        clock: Callable[[], float] = time.monotonic,
+    ) -> None:
+        self.plan, self.run, self.progress, self.trials = plan, run, progress, Trials(plan)
+        self.start_workers, self.clock = start_workers, clock
+        self.deadline = clock() + plan.budget - reserved
+        self.expected: dict[Case, Prediction] = {}
+        self.spent: dict[Case, float] = {}  # seconds that its last round took
         self.rounds, self.effort = ROUNDS, _LEAST_EFFORT
 
     def measure(self) -> None:
-        with _somewhere_to_cache() as variables:
+        with somewhere_to_cache() as variables:
             self._measure(variables)
 
     def _measure(self, variables: dict[str, str]) -> None:
-        plan = self.trials.plan
-        todo = [
-            r for r in self.run.results if r.is_skipped_for(Skip.NOT_REACHED) or (r.timed and len(r.samples) < ROUNDS)
-        ]
-        started = time.monotonic()
-        with fresh_workers(plan, todo, variables) as workers:
-            starting = time.monotonic() - started
-            self.trials.waited += starting
+        todo = [r for r in self.run.results if r.is_pending or (r.timed and r.clean_rounds < ROUNDS)]
+        started = self.clock()
+        with self.start_workers(self.plan, todo, variables) as workers:
+            starting = self.clock() - started
             todo = self._admit(self._predict(todo, workers), starting)
             self._round(0, todo, workers)
             self._note_libraries(workers)
-        for number in range(1, self.rounds):
-            due = [r for r in todo if r.timed and len(r.samples) == number < self._rounds_for(r)]
-            # Two rounds are the fewest that give an interval, so only later ones give way to the deadline.
-            if due := due if number == 1 else self._affordable(due, number):
-                with fresh_workers(plan, due, variables) as workers:
+        for number in range(1, self.rounds + _SPARE_ROUNDS):
+            if due := self._due(todo, number):
+                with self.start_workers(self.plan, due, variables) as workers:
                     self._round(number, due, workers)
 
     def _left(self) -> float:
-        return self.deadline + self.trials.waited - time.monotonic()
+        return self.deadline + self.trials.waited - self.clock()
 
     def _rounds_for(self, result: Result) -> int:
-        return FEWEST_ROUNDS if self.expected[id(result)] > _SLOW else self.rounds
+        is_slow = self.expected[result.case].seconds > min(_SLOW, _SLOW_SHARE * self.plan.budget)
+        return min(FEWEST_ROUNDS, self.rounds) if is_slow else self.rounds
 
-    def _affordable(self, due: list[Result], number: int) -> list[Result]:
-        """If time runs short, the quick cases keep all their rounds, as they are the ones that are close."""
-        spare, kept = self._left(), set()
-        for result in sorted(due, key=lambda result: self.spent.get(id(result), 0)):
-            if (spent := self.spent.get(id(result), 0)) < spare:
-                kept.add(id(result))
-                spare -= spent * (self._rounds_for(result) - number)
-        return [result for result in due if id(result) in kept]
+    def _due(self, todo: list[Result], number: int) -> list[Result]:
+        """Who takes part in a round. If time runs short the quick cases keep theirs, as they are the close ones."""
+        waiting = [result for result in todo if result.timed and len(result.samples) == number]
+        # Two clean rounds are the fewest that give an interval, so only later ones give way to the deadline.
+        may_retake = self.trials.retaking_left > self.plan.budget / 10
+        kept = {r.case for r in waiting if number < 2 or (may_retake and r.disturbed_rounds and r.clean_rounds < 2)}
+        spare = self._left()
+        for result in sorted(waiting, key=lambda result: self.spent.get(result.case, 0)):
+            spent, rounds = self.spent.get(result.case, 0), self._rounds_for(result) - number
+            if rounds > 0 and spent < spare:
+                kept.add(result.case)
+                spare -= spent * rounds
+        return [result for result in waiting if result.case in kept]
 
     def _attempt(self, result: Result, step: Callable[..., None], *arguments: object) -> bool:
         try:
@@ -111,8 +98,8 @@ class Sweep:
         except CaseError as error:
             # Being skipped late takes nothing from what was measured already; a failure does.
             if error.status is not Status.SKIPPED or not result.timed:
-                result.status, result.reason, result.samples = error.status, error.reason, []
-                result.skip = error.skip
+                result.status, result.reason, result.skip = error.status, error.reason, error.skip
+                result.samples, result.disturbed_rounds = [], []
             return False
         return True
 
@@ -120,9 +107,9 @@ class Sweep:
         def predict(result: Result) -> None:
             case = result.case
             self.trials.require_possible(case)
-            if self._left() < self.trials.plan.budget / 4:
+            if self._left() < self.plan.budget / 4:
                 raise CaseError(Status.SKIPPED, "over the budget: no time was left to try it", skip=Skip.OVER_BUDGET)
-            self.expected[id(result)] = self.trials.predict(workers[case.kernel, case.threads], case)
+            self.expected[case] = self.trials.predict(workers[case.kernel, case.threads], case)
 
         kept = []
         for done, result in enumerate(todo):
@@ -131,29 +118,30 @@ class Sweep:
                 kept.append(result)
         return kept
 
+    def _cost(self, result: Result) -> float:
+        """The seconds that its remaining rounds will take."""
+        seconds, rounds = self.expected[result.case].seconds, self._rounds_for(result) - len(result.samples)
+        timing = seconds if seconds > _SLOW else seconds + max(seconds, _LEAST_EFFORT)
+        judging = 0 if result.samples else 2 * seconds
+        each = _OVERRUN * timing + _OVERHEAD + result.case.input_bytes / 2e9
+        return rounds * each + judging if rounds > 0 else 0.0
+
     def _admit(self, todo: list[Result], starting: float) -> list[Result]:
         """Keep the cheapest cases that fit, and spend what is then spare on longer timings."""
         if 2 * starting * ROUNDS > self._left():
-            self.rounds = FEWEST_ROUNDS
-
-        def cost(result: Result) -> float:
-            seconds, rounds = self.expected[id(result)], self._rounds_for(result) - len(result.samples)
-            calls = 1.4 * seconds if seconds > _SLOW else seconds + max(seconds, _LEAST_EFFORT)
-            return max(0, rounds) * (_OVERRUN * calls + 0.003 + result.case.input_bytes / 1e9)
-
-        spare = max(self._left() - 1.5 * starting * (self.rounds - 1), self._left() / 2)
+            self.rounds = min(FEWEST_ROUNDS, ROUNDS)
+        spare = max(self._left() - starting * (self.rounds - 1), self._left() / 2)
         # A problem's few fastest kernels come before any problem's slow ones, so that no shape goes unmeasured.
-        ranked = [sorted(rivals, key=cost) for _, rivals in groupby(todo, lambda result: result.case.problem)]
+        ranked = [sorted(rivals, key=self._cost) for _, rivals in groupby(todo, lambda result: result.case.problem)]
         fastest = [result for rivals in ranked for result in rivals[:_FIRST_IN_LINE]]
         others = [result for rivals in ranked for result in rivals[_FIRST_IN_LINE:]]
-        for result in sorted(fastest, key=cost) + sorted(others, key=cost):
-            if cost(result) <= spare:
-                spare -= cost(result)
+        for result in sorted(fastest, key=self._cost) + sorted(others, key=self._cost):
+            if (cost := self._cost(result)) <= spare:
+                spare -= cost
             elif not result.timed:
-                result.skip = Skip.OVER_BUDGET
-                result.reason = f"over the budget: {as_prediction(self.expected[id(result)])}"
-                result.reason += f", and {cost(result):,.0f} s in all" * (cost(result) > 1)
-        kept = [result for result in todo if result.timed or result.is_skipped_for(Skip.NOT_REACHED)]
+                in_all = f", and {cost:,.0f} s in all" if cost > 1 else ""
+                result.skip, result.reason = Skip.OVER_BUDGET, f"over the budget: {self.expected[result.case]}{in_all}"
+        kept = [result for result in todo if result.timed or result.is_pending]
         self.effort = min(_LEAST_EFFORT + 0.5 * spare / max(1, len(kept) * self.rounds), _MOST_EFFORT)
         return kept
 
@@ -161,38 +149,43 @@ class Sweep:
         shuffler, done = random.Random(number), 0
         for _, rivals in groupby(todo, lambda result: result.case.problem):
             due = [result for result in rivals if len(result.samples) == number]
-            if number >= 2 and self._left() < 0:
-                return
             for result in shuffler.sample(due, len(due)):
-                self.progress("Checking and timing", (number + done / len(todo)) / self.rounds)
-                started = time.monotonic()
-                self._attempt(result, self._time, result, workers[result.case.kernel, result.case.threads])
-                self.spent[id(result)] = time.monotonic() - started
+                self.progress("Checking and timing", min(1, (number + done / len(todo)) / self.rounds))
                 done += 1
+                if result.clean_rounds >= 2 and self._left() < 0:
+                    continue
+                left = self._left()
+                self._attempt(result, self._time, result, workers[result.case.kernel, result.case.threads])
+                self.spent[result.case] = left - self._left()
 
     def _time(self, result: Result, worker: Worker) -> None:
-        case, trials, expected = result.case, self.trials, self.expected[id(result)]
+        case, trials, expected = result.case, self.trials, self.expected[result.case].seconds
         if not result.samples and expected > self._left():
-            raise CaseError(
-                Status.SKIPPED, "over the budget: earlier cases took longer than predicted", skip=Skip.OVER_BUDGET
-            )
+            reason = "over the budget: earlier cases took longer than predicted"
+            raise CaseError(Status.SKIPPED, reason, skip=Skip.OVER_BUDGET)
+        # Our own kernels keep no state, so one round's checks do for all. A user's function is checked in each.
+        judged = not result.samples or (worker.kernel.role == "user" and expected < _SLOW)
         trials.warm_up(worker, case)
         with worker.holding(case, trials.inputs(case)):
-            judgement, seconds, accuracy = trials.check(worker, case, expected, vote=not result.samples)
-            if judgement.status is Status.WRONG:
-                samples = []
-            # On a card, a first call at full size may compile or tune.
-            elif result.samples and min(result.samples[0]) > _SLOW and not worker.kernel.on_card:
-                samples = [seconds]
-            else:
-                samples = trials.ask(worker, case, seconds + self.effort, "sample", self.effort, expected)
-        if judgement.status is not Status.OK or not result.samples:
-            result.status, result.reason, result.max_error, result.recall = judgement
-        if not result.samples:
-            result.accuracy = accuracy
-        result.samples = [*result.samples, samples] if samples else []
-        if samples:
-            self.expected[id(result)] = min(samples)
+            if judged:
+                before = trials.check(worker, case, expected)
+                if before.judgement.status.is_failure:
+                    return result.record(before.judgement)
+            # On a GPU, a first call at full size may compile or tune.
+            elif expected < _SLOW or worker.kernel.on_card:
+                trials.ask(worker, case, expected, "time_block", 1)
+            found = trials.sample(worker, case, before.seconds if judged else expected, self.effort)
+            if judged:
+                trials.waited += max(0.0, before.seconds - 2 * min(found.samples))  # it compiled a path for this shape
+                judgement = worst(before.judgement, trials.check_again(worker, case, min(found.samples)))
+                if not result.samples:
+                    result.accuracy = trials.accuracy(case, before.indices)
+                if not result.samples or judgement.status.severity > result.status.severity:
+                    result.record(judgement)
+        if not result.is_failure:
+            result.add_round(found.samples, found.disturbed)
+        if not found.disturbed:
+            self.expected[case] = Prediction(min(found.samples), False)
 
     def _note_libraries(self, workers: Workers) -> None:
         found = set(self.run.environment["blas"])

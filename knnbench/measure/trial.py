@@ -1,42 +1,67 @@
 """What can be done with one case in one worker: warm it up, check it, predict its time."""
 
+import math
 import sys
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from knnbench.data.synthetic import Inputs
+from knnbench.kernels.contract import Array
 from knnbench.kernels.memory import ALWAYS_FITS, format_bytes, free_bytes
 from knnbench.knn import voting
 from knnbench.measure.cost import WORK_ONLY, CostModel
 from knnbench.oracle.judge import Judgement, Truth
 from knnbench.oracle.status import Status
-from knnbench.plan.case import Case
+from knnbench.plan.case import Case, Shape
 from knnbench.plan.planner import Plan
 from knnbench.worker.handle import STARTING_LIMIT, CaseError, Worker
+from knnbench.worker.stopwatch import Sampled
 
+# Seconds per call.
 _NOTICEABLE, _TOO_LONG = 0.002, 1.0
+_PATIENCE = 3.0  # seconds that one measurement waits for other work to pause
+_MOST_CACHED_BYTES = 1 << 29
 _SMALLEST_PROBE_PAIRS = 1000
 _MOST_HANGS_IN_A_ROW = 4
 _JUDGING_BYTES = 250  # for each training row: the oracle's distances, and the arrays that compare them
 
 
+class Prediction(NamedTuple):
+    seconds: float  # per call
+    disturbed: bool
+
+    def __str__(self) -> str:
+        words = f"predicted to take {float(f'{self.seconds:.2g}'):,.12g} s a call"
+        return f"{words} beside other work" if self.disturbed else words
+
+
+class Checked(NamedTuple):
+    judgement: Judgement
+    seconds: float
+    indices: Array | None
+
+
 class Trials:
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
-        self.waited = 0.0  # on compilers and hangs, which is no case's fault and not the budget's loss
+        self.waited = 0.0  # on compilers, hangs and other work, which is no case's fault and not the budget's loss
+        self.retaking_left = plan.budget  # the seconds that disturbed blocks may still cost
         self._inputs: dict[tuple[object, ...], Inputs] = {}
         self._truths: dict[tuple[object, ...], Truth] = {}
         # A longer probe predicts better. All together they may take about a tenth of the budget.
         self._longest_probe = min(max(plan.budget / len(plan.cases) / 30, 0.01), 0.2)
+        self._seen: dict[Case, dict[Shape, float]] = {}  # seconds per call, by the case without its sizes
         self._hangs: dict[str, int] = {}
         self._untried = set(plan.cases)
 
     def inputs(self, case: Case) -> Inputs:
         key = case.data, case.dtype, case.shape
         if key not in self._inputs:
-            if sum(test.nbytes + train.nbytes for test, train in self._inputs.values()) > 1 << 28:
+            if sum(test.nbytes + train.nbytes for test, train in self._inputs.values()) > _MOST_CACHED_BYTES:
                 self._inputs.clear()
+                self._truths.clear()
             self._inputs[key] = self.plan.inputs(case)
         return self._inputs[key]
 
@@ -64,8 +89,8 @@ class Trials:
 
     def require_within(self, worker: Worker, case: Case, limit: float) -> None:
         """That one call takes no more than `limit` seconds. Only a case that might is probed."""
-        if case.slowest_plausible_seconds > limit and (seconds := self.predict(worker, case)) > limit:
-            raise CaseError(Status.SKIPPED, f"{as_prediction(seconds)}, and the limit is {limit:g} s")
+        if case.slowest_plausible_seconds > limit and (prediction := self.predict(worker, case)).seconds > limit:
+            raise CaseError(Status.SKIPPED, f"{prediction}, and the limit is {limit:g} s")
 
     def ask(self, worker: Worker, case: Case, expected: float, request: str, *arguments: object) -> Any:
         """A request that runs the kernel, and should take about `expected` seconds."""
@@ -91,42 +116,77 @@ class Trials:
                 self.ask(worker, small, 0, "time_block", 1)
             worker.warmed.add(key)
 
-    def predict(self, worker: Worker, case: Case) -> float:
-        """Seconds per call: from ever larger parts of the case, until one is the whole or takes long enough."""
+    def sample(self, worker: Worker, case: Case, expected: float, effort: float) -> Sampled:
+        """Time the case that the worker holds. With no effort, that is one clean call."""
+        patience = min(max(_PATIENCE, 2 * expected), self.retaking_left / 2)
+        found = Sampled(*self.ask(worker, case, expected + effort + patience / 5, "sample", effort, patience))
+        self.retaking_left = max(0.0, self.retaking_left - found.lost)
+        self.waited += found.lost
+        return found
+
+    def predict(self, worker: Worker, case: Case) -> Prediction:
+        """From ever larger parts of the case, until one is the whole or takes long enough."""
+        probes = _probes(case)
+        if self._at_most(case) < _NOTICEABLE:
+            return Prediction(self._at_most(case), False)
+        # Parts that are known to be quick tell nothing new.
+        quick = sum(self._at_most(probe) < self._longest_probe for probe in probes)
         shapes = []
         times: list[float] = []
-        for probe in _probes(case):
-            with worker.holding(probe, self.inputs(probe)):
-                expected = 4 * times[-1] if times else 0.0
-                seconds = self.ask(worker, probe, expected, "time_block", 1)
-                # The first call may have compiled something.
-                if seconds > max(_NOTICEABLE, 2 * expected):
-                    first, seconds = seconds, self.ask(worker, probe, seconds, "time_block", 1)
-                    self.waited += max(0.0, first - seconds)
-                    seconds = min(first, seconds)
+        for probe in probes[max(0, quick - 1) :]:
+            seconds, disturbed = self._probe(worker, probe, 4 * times[-1] if times else 0.0)
             shapes.append(probe.shape)
             times.append(seconds)
             if probe == case:
-                return seconds
+                return Prediction(seconds, disturbed)
             # A time that does not grow with the size is an overhead or a stall, and must not be scaled up.
             if len(times) > 1 and seconds > self._longest_probe and (seconds > 2 * times[-2] or seconds > _TOO_LONG):
                 break
-        return float(CostModel.fit(shapes[-3:], times[-3:], WORK_ONLY).predict(case.shape))
+        return Prediction(float(CostModel.fit(shapes[-3:], times[-3:], WORK_ONLY).predict(case.shape)), disturbed)
 
-    def check(
-        self, worker: Worker, case: Case, expected: float, vote: bool = False
-    ) -> tuple[Judgement, float, float | None]:
-        """Call the case that the worker holds. Returns the judgement, the seconds and the vote's accuracy."""
-        truth, labels = self.truth(case), self.plan.labels(case) if vote else None
-        seconds, distances, indices, everyone = self.ask(worker, case, expected, "observe", truth.rows, bool(labels))
-        judgement = truth.judge(distances, indices)
+    def _probe(self, worker: Worker, probe: Case, expected: float) -> Prediction:
+        with worker.holding(probe, self.inputs(probe)):
+            found = self.sample(worker, probe, expected, 0)
+            # The first call may have compiled something.
+            if (first := min(found.samples)) > max(_NOTICEABLE, 2 * expected):
+                found = self.sample(worker, probe, first, 0)
+                self.waited += max(0.0, first - min(found.samples))
+        if not found.disturbed and self.plan.kernels[probe.kernel].role != "user":
+            self._seen.setdefault(_without_sizes(probe), {})[probe.shape] = min(found.samples)
+        return Prediction(min(found.samples), found.disturbed)
+
+    def _at_most(self, case: Case) -> float:
+        """A bound from the shapes probed so far, as our kernels and the peers grow about linearly with each size."""
+        bounds = (
+            seconds * math.prod(max(1, wanted / size) for wanted, size in zip(case.shape, shape, strict=True))
+            for shape, seconds in self._seen.get(_without_sizes(case), {}).items()
+        )
+        return min(bounds, default=math.inf)
+
+    def check(self, worker: Worker, case: Case, expected: float, reordered: bool = False) -> Checked:
+        """Call the case that the worker holds, and judge its result."""
+        truth = self.truth(case)
+        seconds, parts = self.ask(worker, case, expected, "observe", truth.rows, truth.columns, reordered)
+        judgement = truth.judge(parts, is_search=case.k is not None)
         if judgement.max_error is not None:
             judgement = judgement._replace(max_error=min(judgement.max_error, sys.float_info.max))
-        return judgement, seconds, voting.accuracy(everyone, *labels) if labels and case.k else None
+        return Checked(judgement, seconds, parts[1] if case.k else None)
+
+    def check_again(self, worker: Worker, case: Case, expected: float) -> Judgement:
+        """After earlier calls, which may have left state behind."""
+        judgement = self.check(worker, case, expected, self.plan.kernels[case.kernel].role == "user").judgement
+        if judgement.status.is_failure:
+            return judgement._replace(reason=f"right at first, but not on a later call: {judgement.reason}")
+        return judgement
+
+    def accuracy(self, case: Case, indices: Array | None) -> float | None:
+        """Of a majority vote among the neighbours, where the data has labels."""
+        labels = self.plan.labels(case)
+        return voting.accuracy(indices, *labels) if labels and indices is not None else None
 
 
-def as_prediction(seconds: float) -> str:
-    return f"predicted to take {float(f'{seconds:.2g}'):,.12g} s a call"
+def _without_sizes(case: Case) -> Case:
+    return replace(case, n_test=0, n_train=0, dims=0)
 
 
 def _probes(case: Case) -> list[Case]:

@@ -1,6 +1,7 @@
 """Holding a kernel's result to the oracle."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,13 +9,17 @@ import numpy as np
 from knnbench.kernels.contract import Array
 from knnbench.oracle.distances import distances as true_distances
 from knnbench.oracle.distances import lengths as row_lengths
+from knnbench.oracle.distances import paired_distances
 from knnbench.oracle.status import Status
 
 TOLERANCE = {"float32": 1e-5, "float64": 1e-11}
 LEAST_USEFUL_RECALL = 0.9
+_FAR_OUT = 0.1  # distances are useless once this share of them is out by this share
 
 # A large case is checked on as many test rows as stay within these.
-_MOST_DIFFERENCES, _MOST_ENTRIES, _FEWEST_ROWS = 30_000_000, 250_000, 3
+_MOST_DIFFERENCES, _MOST_ENTRIES, _FEWEST_ROWS = 10_000_000, 100_000, 3
+# Every other test row is checked against this many training rows.
+_COLUMNS = 4
 
 
 class Judgement(NamedTuple):
@@ -22,54 +27,114 @@ class Judgement(NamedTuple):
     reason: str = ""
     max_error: float | None = None
     recall: float | None = None  # for search: the share of returned rows that belong among the k nearest
+    useless: bool = False  # inexact, and so far out that it answers nothing
+
+
+def worst(*judgements: Judgement) -> Judgement:
+    """The most severe, with the largest error and the lowest recall of them all."""
+    errors = [judgement.max_error for judgement in judgements if judgement.max_error is not None]
+    recalls = [judgement.recall for judgement in judgements if judgement.recall is not None]
+    return max(judgements, key=lambda judgement: judgement.status.severity)._replace(
+        max_error=max(errors, default=None),
+        recall=min(recalls, default=None),
+        useless=any(judgement.useless for judgement in judgements),
+    )
+
+
+def excerpt(result: Any, rows: Array, columns: Array) -> tuple[Array, Array]:
+    """What `Truth.judge` needs: a search's whole result, or these rows and these columns of a matrix."""
+    return result if isinstance(result, tuple) else (result[rows], result[:, columns])
+
+
+def _ends_and_others(size: int, count: int) -> Array:
+    """The first and the last are where loops and tiles go wrong."""
+    if count >= size:
+        return np.arange(size)
+    return np.r_[0, 1 + np.random.default_rng(0).choice(size - 2, count - 2, False), size - 1]
 
 
 @dataclass(frozen=True)
 class Truth:
-    """The oracle's distances for some of the test rows."""
+    """The oracle's distances for some whole rows and some whole columns, so that no row or column goes unchecked."""
 
+    X_test: Array
+    X_train: Array
+    metric: str
     rows: Array
-    distances: Array
+    distances: Array  # of those rows
+    columns: Array  # none, if the rows are all there are
+    column_distances: Array
     test_lengths: Array
     train_lengths: Array
-    dims: int
-    metric: str
-    dtype: str
 
     @classmethod
     def of(cls, X_test: Array, X_train: Array, metric: str) -> "Truth":
         m, (n, d) = len(X_test), X_train.shape
-        count = max(_FEWEST_ROWS, min(_MOST_DIFFERENCES // (n * d), _MOST_ENTRIES // n))
-        # The first and last rows are where loops and tiles go wrong.
-        rows = (
-            np.arange(m)
-            if count >= m
-            else np.r_[0, 1 + np.random.default_rng(0).choice(m - 2, count - 2, False), m - 1]
-        )
-        found = true_distances(X_test[rows], X_train, metric)
-        return cls(rows, found, row_lengths(X_test[rows])[:, None], row_lengths(X_train), d, metric, X_test.dtype.name)
+        rows = _ends_and_others(m, max(_FEWEST_ROWS, min(_MOST_DIFFERENCES // (n * d), _MOST_ENTRIES // n)))
+        columns = _ends_and_others(n, _COLUMNS) if len(rows) < m else np.arange(0)
+        by_row = true_distances(X_test[rows], X_train, metric)
+        by_column = true_distances(X_train[columns], X_test, metric).T
+        lengths = row_lengths(X_test)[:, None], row_lengths(X_train)
+        return cls(X_test, X_train, metric, rows, by_row, columns, by_column, *lengths)
+
+    @property
+    def dims(self) -> int:
+        return self.X_train.shape[1]
+
+    @property
+    def dtype(self) -> str:
+        return self.X_test.dtype.name
 
     def judge_result(self, result: Any) -> Judgement:
         """A whole result of `pairwise` or `search`."""
-        return self.judge(*(part[self.rows] for part in (result if isinstance(result, tuple) else [result])))
+        return self.judge(excerpt(result, self.rows, self.columns), is_search=isinstance(result, tuple))
 
-    def judge(self, distances: Array, indices: Array | None = None) -> Judgement:
-        """`distances` and `indices` are the result's rows at `self.rows`."""
+    def judge(self, parts: tuple[Array, Array], is_search: bool) -> Judgement:
+        """`parts` is the result's `excerpt`."""
         # A function that answers float64 inputs in float32 has that much rounding, and no more.
-        roundoff = 2.0**-24 if "float32" in (self.dtype, distances.dtype.name) else 2.0**-53
-        got = distances.astype(np.float64)
-        if indices is None:
-            return self._compare(got, self.distances, self.train_lengths, self.dtype, roundoff, "distances")
+        roundoff = 2.0**-24 if "float32" in (self.dtype, parts[0].dtype.name) else 2.0**-53
+        if not is_search:
+            return self._judge_matrix(*parts, roundoff)
+        found = self._judge_sampled_searches(*parts, roundoff)
+        return worst(found, self._judge_every_search(*parts, roundoff)) if len(self.columns) else found
 
+    def _judge_matrix(self, by_row: Array, by_column: Array, roundoff: float) -> Judgement:
+        lengths = self.test_lengths[self.rows], self.train_lengths
+        found = self._compare(by_row, self.distances, lengths, self.dtype, roundoff, "distances")
+        if not len(self.columns):
+            return found
+        lengths = self.test_lengths, self.train_lengths[self.columns]
+        return worst(found, self._compare(by_column, self.column_distances, lengths, self.dtype, roundoff, "distances"))
+
+    def _judge_sampled_searches(self, distances: Array, indices: Array, roundoff: float) -> Judgement:
+        got, indices, own = distances[self.rows], indices[self.rows], self.test_lengths[self.rows]
         true = np.take_along_axis(self.distances, indices, axis=1)
-        values = self._compare(got, true, self.train_lengths[indices], self.dtype, roundoff, "distances")
-        nearest = np.argsort(self.distances, axis=1)[:, : indices.shape[1]]
-        best = np.take_along_axis(self.distances, nearest, axis=1)
+        values = self._compare(got, true, (own, self.train_lengths[indices]), self.dtype, roundoff, "distances")
+        nearest, best = (part[:, : indices.shape[1]] for part in self._ranking)
         longest = np.maximum(self.train_lengths[indices], self.train_lengths[nearest]).max(axis=1, keepdims=True)
-        choice = self._compare(true, best, longest, "float64", roundoff, "neighbours")
+        choice = self._compare(true, best, (own, longest), "float64", roundoff, "neighbours")
         recall = float(((true <= best[:, -1:]) | self._within(true, best[:, -1:], "float64")).mean())
-        worse = max(values, choice, key=lambda judgement: judgement.status.severity)
-        return Judgement(worse.status, worse.reason, max(values.max_error or 0, choice.max_error or 0), recall)
+        found = worst(values, choice)
+        useless = found.status is Status.INEXACT and recall < LEAST_USEFUL_RECALL
+        return found._replace(recall=recall, useless=found.useless or useless)
+
+    def _judge_every_search(self, distances: Array, indices: Array, roundoff: float) -> Judgement:
+        """Each row's last neighbour is at the distance given, and none of the sampled training rows is nearer."""
+        last = indices[:, -1]
+        true = paired_distances(self.X_test, self.X_train[last], self.metric)[:, None]
+        longest = np.maximum(self.train_lengths[last], self.train_lengths[self.columns].max())
+        lengths = self.test_lengths, longest[:, None]
+        returned = np.stack([(indices == column).any(axis=1) for column in self.columns], axis=1)
+        passed_over = np.where(returned, np.inf, self.column_distances).min(axis=1, keepdims=True)
+        return worst(
+            self._compare(distances[:, -1:], true, lengths, self.dtype, roundoff, "distances"),
+            self._compare(true, np.minimum(true, passed_over), lengths, "float64", roundoff, "neighbours"),
+        )
+
+    @cached_property
+    def _ranking(self) -> tuple[Array, Array]:
+        order = np.argsort(self.distances, axis=1)
+        return order, np.take_along_axis(self.distances, order, axis=1)
 
     @np.errstate(all="ignore")
     def _within(self, got: Array, true: Array, dtype: str) -> Array:
@@ -81,27 +146,32 @@ class Truth:
         return np.where(np.isinf(got) | np.isinf(true), both_too_large, np.abs(got - true) <= allowed)
 
     @np.errstate(all="ignore")
-    def _compare(self, got: Array, true: Array, lengths: Array, dtype: str, roundoff: float, what: str) -> Judgement:
+    def _compare(
+        self, got: Array, true: Array, lengths: tuple[Array, Array], dtype: str, roundoff: float, what: str
+    ) -> Judgement:
+        """`lengths` are those of the test rows and of the training rows that the entries belong to."""
+        got = got.astype(np.float64)
         within = self._within(got, true, dtype)
         if self.metric == "cosine":
             errors = rounding = np.abs(got - true)
         else:
-            scale = np.minimum(self.test_lengths + lengths, np.finfo(np.float64).max)
+            scale = np.minimum(lengths[0] + lengths[1], np.finfo(np.float64).max)
             # Where the true distance is zero there is no relative error, so the rows' lengths stand in.
             errors = np.abs(got - true) / np.where(true > 0, true, scale)
             errors = np.where(within, np.fmin(errors, TOLERANCE[dtype]) * (got != true), errors)
             rounding = np.where(got < 0, np.inf, np.abs((got / scale) ** 2 - (true / scale) ** 2))
-        worst = float(np.nan_to_num(errors, nan=np.inf).max())
+        largest = float(np.nan_to_num(errors, nan=np.inf).max())
         if within.all():
-            return Judgement(Status.OK, "", worst)
+            return Judgement(Status.OK, "", largest)
         if (within | (rounding <= 2 * (self.dims + 4) * roundoff)).all():
-            return Judgement(Status.INEXACT, f"{what} off by up to {worst:.1e}, which rounding explains", worst)
+            reason = f"{what} off by up to {largest:.1e}, which rounding explains"
+            return Judgement(Status.INEXACT, reason, largest, useless=bool((errors > _FAR_OUT).mean() > _FAR_OUT))
         if self.metric == "euclidean" and got.any() and np.allclose(got, true**2, rtol=1e-3, atol=0):
-            return Judgement(Status.WRONG, f"{what} are squared: the root is missing", worst)
+            return Judgement(Status.WRONG, f"{what} are squared: the root is missing", largest)
         place = np.nan_to_num(errors, nan=np.inf).argmax()
         example = f"{got.flat[place]:.7g} for {true.flat[place]:.7g}"
-        extent = f"up to {worst:.1e}" if worst < 1e300 else "any amount"
-        return Judgement(Status.WRONG, f"{what} off by {extent}, such as {example}", worst)
+        extent = f"up to {largest:.1e}" if largest < 1e300 else "any amount"
+        return Judgement(Status.WRONG, f"{what} off by {extent}, such as {example}", largest)
 
 
 def fault_in(result: Any, m: int, n: int, k: int | None) -> str | None:

@@ -1,14 +1,12 @@
 """One thing to time."""
 
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from types import ModuleType
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
-from msgspec import Meta
 
 from knnbench.data.synthetic import Inputs, generate
 from knnbench.kernels import api
@@ -16,8 +14,7 @@ from knnbench.kernels.contract import DTYPES, METRICS, OPS, Array
 from knnbench.kernels.table import Kernel, find
 
 Shape = tuple[int, int, int]  # m, n, d
-# What a stored case may hold.
-Count = Annotated[int, Meta(gt=0, le=sys.maxsize)]
+# The names that a stored case may hold.
 if TYPE_CHECKING:
     Op = str
     MetricName = str
@@ -32,11 +29,11 @@ class Case:
     metric: MetricName
     kernel: str
     dtype: Dtype
-    n_test: Count
-    n_train: Count
-    dims: Count
-    k: Count | None = None  # for search only
-    threads: Count | None = None  # None leaves them as the process has them
+    n_test: int
+    n_train: int
+    dims: int
+    k: int | None = None  # for search only
+    threads: int | None = None  # None leaves them as the process has them
     data: str = "gaussian"
     params: str = ""  # the keywords of a user's function, as in "chunk=16"
 
@@ -77,30 +74,41 @@ class Case:
     def prepare(
         self, inputs: Inputs | None = None, kernel: Kernel | None = None, library: ModuleType | None = None
     ) -> Callable[[], Any]:
-        """The call to time, from plain arrays to a fresh result.
+        """The call to time, from plain arrays to a fresh result."""
+        chosen = kernel or find(self.kernel)
+        X_test, X_train = placed(inputs or self.inputs(), chosen)
+        return partial(self.bind(X_train, chosen, library), X_test)
+
+    def bind(self, X_train: Array, kernel: Kernel, library: ModuleType | None = None) -> Callable[[Array], Any]:
+        """The call to time, as a function of the test rows.
 
         The exact kernels go through the public function and pay for its checks. The others are called
         directly, so that our checks and conversions never count against them. With `library`, another
         revision of this package, all go through its public functions, which are all that it must have.
-        A call on a GPU ends when the card has finished.
+        A call on a GPU ends when the GPU has finished.
         """
-        chosen = kernel or find(self.kernel)
-        inputs = placed(inputs or self.inputs(), chosen)
-        call: Callable[[], Any]
-        if chosen.exact or (library and chosen.role != "user"):
-            k = () if self.k is None else (self.k,)
-            call = partial(getattr(library or api, self.op), *inputs, *k, metric=self.metric, kernel=chosen.name)
-        elif chosen.on_card and not chosen.resident:
-            card = chosen.card
-            return lambda: card.download(self._direct(chosen, *map(card.upload, inputs))())
+        call: Callable[[Array], Any]
+        if kernel.exact or (library and kernel.role != "user"):
+            call = self._public(getattr(library or api, self.op), X_train, kernel.name)
+        elif kernel.on_card and not kernel.resident:
+            card = kernel.card
+            return lambda X_test: card.download(self._direct(kernel, card.upload(X_train))(card.upload(X_test)))
         else:
-            call = self._direct(chosen, *inputs)
-        return partial(chosen.card.finished, call) if chosen.resident else call
+            call = self._direct(kernel, X_train)
+        return (lambda X_test: kernel.card.finished(partial(call, X_test))) if kernel.resident else call
 
-    def _direct(self, kernel: Kernel, X_test: Array, X_train: Array) -> Callable[[], Any]:
-        if (k := self.k) is None:
-            return partial(kernel.code.pairwise, X_test, X_train, self.metric)
-        return lambda: kernel.fit(X_train, self.metric)(X_test, k)
+    def _public(self, function: Callable[..., Any], X_train: Array, kernel: str) -> Callable[[Array], Any]:
+        metric, k = self.metric, self.k
+        if k is None:
+            return lambda X_test: function(X_test, X_train, metric=metric, kernel=kernel)
+        return lambda X_test: function(X_test, X_train, k, metric=metric, kernel=kernel)
+
+    def _direct(self, kernel: Kernel, X_train: Array) -> Callable[[Array], Any]:
+        metric, k = self.metric, self.k
+        if k is None:
+            pairwise = kernel.code.pairwise
+            return lambda X_test: pairwise(X_test, X_train, metric)
+        return lambda X_test: kernel.fit(X_train, metric)(X_test, k)
 
 
 def placed(inputs: Inputs, kernel: Kernel) -> Inputs:

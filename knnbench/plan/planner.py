@@ -16,7 +16,7 @@ from knnbench.kernels.table import VARIANTS, Kernel, find
 from knnbench.kernels.threads import thread_count, usable_cores
 from knnbench.plan.case import Case
 from knnbench.plan.options import InMemory, Options, counts, listed, names, seconds
-from knnbench.plan.presets import DEFAULT_K, EXTRAS, PRESETS, Preset, Workload, for_real_data
+from knnbench.plan.presets import DEFAULT_K, PRESETS, Preset, Workload, for_real_data
 
 MOST_CASES = 20_000
 _AXES = ("n_test", "n_train", "dims")
@@ -97,7 +97,7 @@ def make_plan(options: Options, preset: Preset | None = None) -> Plan:
         splits[name].require_fits_float32()
 
     budget = seconds(preset.budget if options.budget is None else options.budget, "--budget")
-    extras = names(options.measure, "--measure", (*EXTRAS, "none")) or preset.extras
+    extras = [str(name).lower() for name in listed(options.measure)] or preset.extras
     return Plan(list(cases), kernels, budget, seconds(options.timeout, "--timeout"), baseline, tuple(extras), splits)
 
 

@@ -6,7 +6,6 @@ from typing import NamedTuple
 from knnbench.kernels.contract import DTYPES, OPS
 
 DEFAULT_K = 10
-EXTRAS = ("memory", "compile", "product")
 
 
 class Workload(NamedTuple):
@@ -71,7 +70,7 @@ PRESETS = {
         (*LADDER, "scipy", "sklearn", "kdtree"),
         budget=780,
         dtypes=DTYPES,
-        extras=EXTRAS,
+        extras=("memory", "compile", "product"),
     ),
     "peers": Preset(
         [

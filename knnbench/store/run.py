@@ -14,13 +14,15 @@ import msgspec
 from msgspec import Meta, Struct
 
 from knnbench.kernels.table import Kernel
+from knnbench.oracle.judge import Judgement
 from knnbench.oracle.status import Skip, Status
-from knnbench.plan.case import Case, Count, Dtype, Op
+from knnbench.plan.case import Case, Dtype, Op
 from knnbench.store.files import write_atomically
 from knnbench.store.migrations import FORMAT, migrated
 
 Positive = Annotated[float, Meta(gt=1e-12, lt=1e12)]
 Amount = Annotated[float, Meta(ge=0, le=sys.float_info.max)]
+Count = Annotated[int, Meta(gt=0, le=sys.maxsize)]
 Whole = Annotated[int, Meta(ge=0)]
 # On an undisturbed machine, processes agree far more closely than this.
 _MOST_DISAGREEMENT = 2.0
@@ -45,6 +47,16 @@ class Result(Struct, forbid_unknown_fields=True):
     def pending(cls, case: Case) -> "Result":
         return cls(case, Status.SKIPPED, "not reached: the run was interrupted")
 
+    def record(self, judgement: Judgement) -> None:
+        self.status, self.reason, self.max_error, self.recall, self.useless = judgement
+        if self.is_failure:
+            self.samples, self.disturbed_rounds = [], []
+
+    def add_round(self, samples: list[float], disturbed: bool) -> None:
+        if disturbed:
+            self.disturbed_rounds.append(len(self.samples))
+        self.samples.append(samples)
+
     @property
     def timed(self) -> bool:
         return self.status is not Status.SKIPPED and not self.is_failure and bool(self.samples)
@@ -53,8 +65,17 @@ class Result(Struct, forbid_unknown_fields=True):
     def is_failure(self) -> bool:
         return self.status.is_failure
 
+    @property
+    def is_pending(self) -> bool:
+        """Not reached, or interrupted before its first samples were kept."""
+        return self.skip is Skip.NOT_REACHED and not self.samples and not self.is_failure
+
     def is_skipped_for(self, cause: Skip) -> bool:
         return self.status is Status.SKIPPED and self.skip is cause
+
+    @property
+    def clean_rounds(self) -> int:
+        return len(self.samples) - len(self.disturbed_rounds)
 
     @property
     def round_seconds(self) -> dict[int, float]:
@@ -69,9 +90,7 @@ class Result(Struct, forbid_unknown_fields=True):
             return False
         times = sorted(self.round_seconds.values())
         trimmed = len(times) // 5
-        return (
-            len(self.disturbed_rounds) >= len(self.samples) or times[-1 - trimmed] > _MOST_DISAGREEMENT * times[trimmed]
-        )
+        return self.clean_rounds < 1 or times[-1 - trimmed] > _MOST_DISAGREEMENT * times[trimmed]
 
     @property
     def ranked(self) -> bool:
@@ -148,8 +167,9 @@ class Run(Struct, forbid_unknown_fields=True):
     def from_json(cls, stored: dict[str, Any]) -> "Run":
         run = msgspec.convert(migrated(stored), cls)
         msgspec.convert({"environment": run.environment, "started": run.started}, _Heading)
-        for result in stored["results"]:
-            Case(**result["case"])  # msgspec would drop a field that a dataclass lacks
+        # Workers use Case where msgspec may be missing, so it is a plain dataclass and is checked here.
+        for case in (Case(**result["case"]) for result in stored["results"]):
+            msgspec.convert([size for size in (*case.shape, case.k, case.threads) if size is not None], list[Count])
         return run
 
 

@@ -24,6 +24,7 @@ from knnbench.worker import pipe
 
 # Imports, and compiling our own kernels, may take this long on a slow machine.
 STARTING_LIMIT = 180.0
+_LARGEST_KEPT = 80 << 20
 
 _THREAD_VARIABLES = (
     "MKL_NUM_THREADS",
@@ -65,6 +66,7 @@ class Worker:
         self._environment = _SPIN | dict(os.environ) | pinned | dict(environment)
         self._process: subprocess.Popen[bytes] | None = None
         self._guard: subprocess.Popen[bytes] | None = None
+        self._kept: Inputs | None = None  # what the process still holds from its last case
         self.import_seconds, self.source_code = 0.0, ""
         self.warmed: set[tuple[str, str, str]] = set()  # the (op, metric, dtype) that this process has run
 
@@ -137,7 +139,11 @@ class Worker:
     @contextmanager
     def holding(self, case: Case, inputs: Inputs) -> Iterator[None]:
         """The worker has the case ready within this block, and is idle after it."""
-        self.ask("begin", asdict(case), inputs)
+        self.start()
+        # Cases that follow one another often share their inputs, and sending those can take longer than timing.
+        keep = case.input_bytes <= _LARGEST_KEPT and not self.kernel.on_card
+        kept, self._kept = self._kept, None
+        self.ask("begin", asdict(case), None if inputs is kept else inputs, keep)
         try:
             yield
         except CaseError:
@@ -145,10 +151,11 @@ class Worker:
                 self.ask("end")
             raise
         self.ask("end")
+        self._kept = inputs if keep else None
 
     def close(self) -> None:
         processes = self._process, self._guard
-        self._process, self._guard, self.warmed = None, None, set()
+        self._process, self._guard, self._kept, self.warmed = None, None, None, set()
         for process in filter(None, processes):
             _kill(process)
             with suppress(OSError), process:  # closes the pipes and waits

@@ -8,6 +8,7 @@ import pickle
 import time
 import tracemalloc
 from collections.abc import Callable
+from functools import partial
 from types import ModuleType
 from typing import Any
 
@@ -18,15 +19,20 @@ from knnbench.data.synthetic import Inputs
 from knnbench.kernels.contract import Array
 from knnbench.kernels.table import Kernel, find
 from knnbench.kernels.user import BadResultError
-from knnbench.oracle.judge import fault_in
+from knnbench.oracle.judge import excerpt, fault_in
 from knnbench.plan.case import Case, aligned, placed
 from knnbench.worker import stopwatch
+from knnbench.worker.disturbance import Watch
+
+# As a share of each value: enough for a new value in float32, and too little to change the work.
+_FRESH_ROWS_DIFFER = 1e-3
 
 
 class Session:
     library: ModuleType | None = None
     call: Callable[[], Any]
     kernels: dict[str, Kernel]
+    _random = np.random.default_rng()
 
     def load(self, name: str, source: str | bytes) -> tuple[float, str]:
         """Import the kernel. Returns the seconds that took, and its source code."""
@@ -39,53 +45,82 @@ class Session:
         except (OSError, TypeError):
             return seconds, ""
 
-    def begin(self, case: dict[str, Any], inputs: Inputs) -> None:
-        self.case, self.originals = Case(**case), inputs
+    def begin(self, case: dict[str, Any], inputs: Inputs | None, keep_inputs: bool) -> None:
+        """Without `inputs`, the case has those that the last one kept."""
+        self.case, self.keep_inputs = Case(**case), keep_inputs
         self.kernel = self.kernels[self.case.kernel]
-        self.inputs = placed((aligned(inputs[0]), aligned(inputs[1])), self.kernel)
-        self.call = self.case.prepare(self.inputs, self.kernel, self.library)
-        self.background = stopwatch.background_seconds()
+        if inputs:
+            self.originals, self.inputs = inputs, placed((aligned(inputs[0]), aligned(inputs[1])), self.kernel)
+        self.bound = self.case.bind(self.inputs[1], self.kernel, self.library)
+        self.call = partial(self.bound, self.inputs[0])
+        self.watch, self.background = Watch(), stopwatch.background_seconds()
 
     def end(self) -> None:
-        del self.call, self.inputs, self.originals
+        del self.call, self.bound
+        if not self.keep_inputs:
+            del self.inputs, self.originals
         if self.kernel.on_card:
             self.kernel.card.release_memory()  # the next worker needs it
         stopwatch.wait_until_idle(self.background)
 
-    def observe(self, rows: Array, all_indices: bool) -> tuple[float, Array, Array | None, Array | None]:
-        """One call: its seconds, the distances and indices at `rows`, and every index if wanted."""
+    def observe(self, rows: Array, columns: Array, reordered: bool) -> tuple[float, tuple[Array, Array]]:
+        """One call: its seconds, and the excerpt of its result that the judge needs.
+
+        With the test rows `reordered`, a function that hands out an earlier result is wrong.
+        """
+        X_test = aligned(np.roll(self.inputs[0], 1, axis=0)) if reordered else self.inputs[0]
         start = time.perf_counter()
-        result = self.call()
+        result = self.bound(X_test)
         seconds = time.perf_counter() - start
         result = self._on_host(result)
         self._require_inputs_unchanged()
         if fault := fault_in(result, self.case.n_test, self.case.n_train, self.case.k):
             raise BadResultError(fault)
-        if self.case.k is None:
-            return seconds, result[rows], None, None
-        distances, indices = result
-        return seconds, distances[rows], indices[rows], indices if all_indices else None
+        if not reordered:
+            return seconds, excerpt(result, rows, columns)
+        back = np.roll(np.arange(len(X_test)), -1)
+        if isinstance(result, tuple):
+            return seconds, (result[0][back], result[1][back])
+        return seconds, (result[back[rows]], result[:, columns][back])
 
-    def sample(self, effort: float, expected: float) -> list[float]:
-        samples = stopwatch.sample(self.call, effort, expected)
-        self._require_inputs_unchanged()
-        return samples
+    def sample(self, effort: float, patience: float) -> tuple[list[float], bool, float]:
+        """The fields of `stopwatch.Sampled`."""
+        samples, disturbed, lost = stopwatch.sample(self.watched_block, effort, patience)
+        return samples, disturbed, lost
+
+    def watched_block(self, loops: int) -> tuple[float, bool]:
+        """Seconds per call, and whether other work disturbed the block."""
+        seconds, disturbed = self.watch(partial(stopwatch.time_calls, self.calls(loops)))
+        return seconds / loops, disturbed
 
     def time_block(self, loops: int) -> float:
-        return stopwatch.time_block(self.call, loops)
+        return stopwatch.time_calls(self.calls(loops)) / loops
 
-    def traced_peak(self, seconds: float) -> int:
-        """The most bytes that Python saw allocated in a call. It repeats, so that the parent can watch too."""
-        deadline = time.monotonic() + seconds
-        tracemalloc.start()
+    def calls(self, count: int) -> list[Callable[[], Any]]:
+        """A user's function may remember its results, so each of its calls gets test rows that it has not seen."""
+        if self.kernel.role != "user":
+            return [self.call] * count
+        X_test = self.inputs[0]
+        factors = 1 + _FRESH_ROWS_DIFFER * self._random.random((count, 1, X_test.shape[1]))
+        with np.errstate(over="ignore"):
+            return [partial(self.bound, aligned(X_test * factor)) for factor in factors.astype(X_test.dtype)]
+
+    def peak(self, traced: bool, seconds: float) -> int:
+        """The most bytes that a call is known here to need. It repeats for `seconds`, so that the parent can watch."""
+        deadline, (call,) = time.monotonic() + seconds, self.calls(1)
+        if traced:
+            tracemalloc.start()
         try:
-            self.call()
+            result = call()
             peak = tracemalloc.get_traced_memory()[1]
         finally:
             tracemalloc.stop()
+        # Tracing misses what native code allocates, but the result at least is there to see.
+        size = sum(getattr(part, "nbytes", 0) for part in (result if isinstance(result, tuple) else [result]))
+        del result
         while time.monotonic() < deadline:
             self.call()
-        return peak
+        return max(peak, 0 if self.kernel.resident else size)
 
     def hardware(self) -> tuple[list[dict[str, Any]], str | None]:
         """The thread pools of the libraries now loaded, and the card if the last kernel used one."""

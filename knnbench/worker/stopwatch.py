@@ -4,37 +4,71 @@ import gc
 import math
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from itertools import repeat
+from typing import NamedTuple
 
 import numpy as np
 
-_BLOCKS = 4
+_FEWEST_BLOCKS = 4
+_LONGEST_BLOCK = 0.005  # seconds; a short block more often fits between two disturbances
+_SIZING_BLOCKS = 2
+_LEAST_LOST = 0.0005
+
+# Times that many calls. Returns the seconds per call, and whether other work disturbed them.
+Timer = Callable[[int], tuple[float, bool]]
+
+
+class Sampled(NamedTuple):
+    samples: list[float]  # seconds per call in each block
+    disturbed: bool  # no block was clean, so the samples are disturbed ones
+    lost: float  # seconds spent on disturbed blocks
 
 
 def time_block(call: Callable[[], object], loops: int) -> float:
     """Seconds per call."""
+    return time_calls(repeat(call, loops)) / loops
+
+
+def time_calls(calls: Iterable[Callable[[], object]]) -> float:
     gc.disable()
     try:
         start = time.perf_counter()
-        for _ in repeat(None, loops):
+        for call in calls:
             call()
-        return (time.perf_counter() - start) / loops
+        return time.perf_counter() - start
     finally:
         gc.enable()
 
 
-def sample(call: Callable[[], object], effort: float, expected: float) -> list[float]:
-    """Seconds per call in each of a few blocks, which take about `effort` seconds together."""
-    block = effort / _BLOCKS
-    seconds = time_block(call, 1)
-    if seconds > block:
-        # One call that is far slower than expected may be a hiccup. It is kept, but a median can outvote it.
-        count = max(round(effort / seconds), 3 if seconds > 1.3 * expected else 1)
-        return [seconds] + [time_block(call, 1) for _ in range(count - 1)]
-    # Short calls keep getting quicker for a while, so the block that sizes the others is not kept.
-    seconds = time_block(call, math.ceil(block / seconds))
-    return [time_block(call, math.ceil(block / seconds)) for _ in range(_BLOCKS - 1)]
+def sample(timer: Timer, effort: float, patience: float) -> Sampled:
+    """Clean blocks that take about `effort` seconds together, or one call if that takes longer.
+
+    Disturbed blocks are taken again, until they have cost `patience` seconds.
+    """
+    block = min(effort / _FEWEST_BLOCKS, _LONGEST_BLOCK)
+    clean: list[float] = []
+    sizing: list[float] = []  # short calls keep getting quicker for a while, so these blocks are not kept
+    disturbed: list[float] = []
+    loops, spent, lost = 1, 0.0, 0.0
+    while not clean or spent + loops * clean[-1] / 2 < effort:
+        seconds, was_disturbed = timer(loops)
+        if was_disturbed:
+            disturbed.append(seconds)
+            # Watching has a cost too, which would dwarf a block of one short call.
+            lost += max(loops * seconds, _LEAST_LOST)
+            if lost > patience:
+                break
+            continue
+        spent += loops * seconds
+        if seconds < block and len(sizing) < _SIZING_BLOCKS and not clean:
+            sizing.append(seconds)
+            loops = math.ceil(block / seconds)
+        else:
+            clean.append(seconds)
+    if clean:
+        return Sampled(clean, False, lost)
+    return Sampled(sizing[-1:] or disturbed[-_FEWEST_BLOCKS:], True, lost)
 
 
 def move_to_core(number: int) -> None:
