@@ -41,7 +41,7 @@ def choose_k(
     print(*map(text.paragraph, dataset.describe()), sep="\n", end="\n\n")
     names, classes = encode(dataset.labels)
     if len(names) < 2:
-        raise InputError(f"every row has the label {names[0]}; name the column of classes with --label")
+        raise InputError(f"{data}: every row has the label {names[0]}")
     validate = partial(choice.choose_k, dataset.rows, classes, ks, folds, metric, stratify=stratify)
     with warnings.catch_warnings(record=True, action="always") as caught:
         scores = validate(standardize=standardize)

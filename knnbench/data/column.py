@@ -15,14 +15,12 @@ DECIMAL_COMMA = re.compile(r"[+-]?[\d.]*\d,\d+([eE][+-]?\d+)?")
 MISWRITTEN_NUMBER = re.compile(r"[+-]?(\d+([.,]\d{3})*[.,]\d+)([eE][+-]?\d+)?")
 _MISSING = {"", "?", "na", "nan", "n/a", "#n/a", "<na>"}
 _MISSING_NUMBER = {*_MISSING, "null", "none"}  # among text, these two may be classes
-_TRUTH = {"false": 0.0, "true": 1.0}
 _ID_NAME = re.compile(r"(?i:(.*[ _.-])?(id|uuid)|id[ _.-].*|rowid|index|idx)|.*[a-z]I[dD]")
 _FEWEST_COUNTED_ROWS = 10  # in fewer, a measurement may well go 1, 2, 3
 _FEW_CLASSES, _MOST_GUESSED_CLASSES = 20, 100
 
 
 def tidy(text: str) -> str:
-    """Texts that look the same compare equal."""
     return unicodedata.normalize("NFC", text).strip()
 
 
@@ -32,6 +30,21 @@ def key(name: str) -> str:
 
 def is_missing(cell: str) -> bool:
     return cell.strip().lower() in _MISSING_NUMBER
+
+
+def _one_spelling(cells: list[Any]) -> list[str]:
+    """Texts that differ only in surrounding spaces or Unicode normal form become the first of them."""
+    first: dict[str, str] = {}
+    return [first.setdefault(unicodedata.normalize("NFKC", text), text) for text in map(tidy, map(str, cells))]
+
+
+def _as_numbers(cells: list[Any], decimal: str) -> Array:
+    import pandas as pd
+
+    # Beside decimal commas, the swap spoils a number with a point, which may separate thousands.
+    signs = str.maketrans("−,.", "-.," if decimal == "," else "-,.")
+    texts = [cell.translate(signs).strip() if isinstance(cell, str) else str(cell) for cell in cells]
+    return pd.to_numeric(np.array(texts, object), errors="coerce").astype(float)
 
 
 class Column:
@@ -60,15 +73,10 @@ class Column:
         except TypeError:  # cells that cannot be hashed, such as Parquet's structs
             kind_of_row, kinds = pd.factorize(cells.astype(str))
         # A cell that pandas found missing has the kind -1, which is the "" at the end.
-        texts = pd.Series([*(tidy(str(kind)) for kind in kinds), ""], dtype=object)
+        kinds = [*kinds, ""]
+        texts = pd.Series(_one_spelling(kinds), dtype=object)
         lower = texts.str.lower()
-        written = texts.to_numpy().copy()
-        if decimal == ",":  # the swap spoils a number with a point, which may separate thousands
-            swap = str.maketrans(",.", ".,")
-            written[:-1] = [kind.translate(swap) if isinstance(kind, str) else kind for kind in kinds]
-        numbers = (
-            pd.to_numeric(pd.Series(written), errors="coerce").astype(float).fillna(lower.map(_TRUTH)).to_numpy(float)
-        )
+        numbers = np.where(lower.isin(["true", "false"]), lower == "true", _as_numbers(kinds, decimal))
         missing = lower.isin(_MISSING_NUMBER).to_numpy()
         if np.isnan(numbers).all():
             missing = lower.isin(_MISSING).to_numpy()

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice
+from itertools import dropwhile, islice
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -18,7 +18,8 @@ from knnbench.errors import InputError
 _TOP_ROWS, _SNIFFED_ROWS = 30, 9
 # The comma comes late, as in a file that has one of the others too, it is a decimal mark.
 _SEPARATORS = ["\t", ";", "|", ",", " "]
-_NUMBER = re.compile(r"\s*([+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf)|true|false)\s*", re.IGNORECASE | re.ASCII)
+_NUMBER = re.compile(r"\s*([+−-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf)|true|false)\s*", re.IGNORECASE | re.ASCII)
+_COMMENT = re.compile(r"#|sep=")  # the second is a hint for Excel
 _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 
 Line = tuple[int, list[str]]
@@ -55,7 +56,10 @@ def lines(path: Path, dialect: dict[str, Any]) -> Iterator[Line]:
 
 def find_layout(path: Path, reading: Reading) -> Layout:
     dialect = _dialect(path)
-    first, *rest = islice(lines(path, dialect), _TOP_ROWS)
+    top = list(islice(lines(path, dialect), _TOP_ROWS))
+    width = len(top[-1][1])
+    # A header may start with # too, but is then as wide as the rows.
+    first, *rest = dropwhile(lambda line: _COMMENT.match(line[1][0]) and len(line[1]) != width, top)
     if rest and _is_word2vec_header(first[1], rest[0][1]):
         first, *rest = rest
     _refuse_title(first, rest)
@@ -69,6 +73,7 @@ def _dialect(path: Path) -> dict[str, Any]:
     """By the sniffer that pandas uses for sep=None. Going through pandas would force its slow Python parser."""
     with open_text(path) as file:
         top = list(islice((line.strip("\r\n ") for line in file if re.search(r"\w", line)), _TOP_ROWS))
+    top = [line for line in top if not _COMMENT.match(line)] or top
     if not top:
         raise InputError("the file has no rows")
     sniffer = csv.Sniffer()

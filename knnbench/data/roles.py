@@ -36,7 +36,7 @@ def choose_roles(table: Table, reading: Reading) -> tuple[Roles, list[str]]:
     roles = Roles(len(table.columns), draft.features, draft.label)
     gaps = None if reading.drop_missing else missing_values(table, roles)
     if not draft.features:
-        raise InputError("; ".join([*draft.faults, "it has no feature columns"]))
+        raise InputError("; ".join(draft.faults) or "it has no feature columns")
     if draft.faults or gaps:
         raise InputError(_refusal(table, reading, draft, ignored, gaps))
     return roles, draft.notes
@@ -45,12 +45,14 @@ def choose_roles(table: Table, reading: Reading) -> tuple[Roles, list[str]]:
 def _choose_label(table: Table, reading: Reading, draft: Draft) -> None:
     if reading.label is None:
         wanted = _guess_label(table, draft.features)
-    elif key(reading.label) == NONE and not table.named(NONE):
+    elif key(reading.label) == NONE:
         wanted = None
     else:
         wanted = table.find(reading.label, "--label")
     others = [c for c in draft.features if c != wanted]
-    if wanted is not None and _is_label(table, wanted, asked=reading.label is not None):
+    if wanted is not None and reading.needs_labels and len(table.columns[wanted].counts) == 1:
+        draft.faults.append(f"every row has the same value in {table.titles([wanted])}")
+    elif wanted is not None and _is_label(table, wanted, asked=reading.label is not None):
         draft.label = wanted
     elif wanted is not None and (reading.label is not None or reading.needs_labels):
         draft.faults.append(_why_not_classes(table, wanted))
@@ -65,7 +67,7 @@ def _choose_label(table: Table, reading: Reading, draft: Draft) -> None:
 
 
 def _guess_label(table: Table, candidates: list[int]) -> int | None:
-    """The column named as a label; else the only one of text; else the last that is not an ID."""
+    """The column named as a label; else the only text that looks like classes; else the last that is no ID."""
     columns = table.columns
     candidates = [c for c in candidates if not columns[c].missing.all()]
     if len(candidates) < 2:
@@ -73,7 +75,8 @@ def _guess_label(table: Table, candidates: list[int]) -> int | None:
     if named := _named_as_labels(table, candidates):
         return named[0]
     texts = [c for c in candidates if columns[c].holds_text and not columns[c].is_named_as_id]
-    if len(texts) == 1 and columns[texts[0]].looks_like_classes:
+    texts = [c for c in texts if columns[c].looks_like_classes and len(columns[c].counts) > 1]
+    if len(texts) == 1:
         return texts[0]
     for c in reversed(candidates):
         column = columns[c]
@@ -155,6 +158,8 @@ def _leave_out_unmeasured(table: Table, draft: Draft, keep_ids: bool) -> None:
     for c in draft.features:
         if columns[c].missing.all():
             draft.notes.append(f"Left out {table.titles([c])}, which is empty")
+        elif columns[c].holds_text and len(columns[c].counts) == 1:
+            draft.notes.append(f"Left out {table.titles([c])}, which has the same text in every row")
         elif c == 0 and table.may_be_word_vectors and columns[c].holds_text and not columns[c].looks_like_classes:
             draft.notes.append(f"Left out {table.titles([c])}, which holds the words")
         elif not keep_ids and len(draft.features) > 1 and (columns[c].is_named_as_id or columns[c].counts_rows):
@@ -173,7 +178,7 @@ def _find_unusable_features(table: Table, draft: Draft) -> None:
     if texts:
         draft.faults.append(f"{table.titles(texts)} {'holds' if len(texts) == 1 else 'hold'} text, not numbers")
     if spoilt:
-        draft.faults.append(_stray_text(table, spoilt[0]))
+        draft.faults.append(f"{_stray_text(table, spoilt[0])}, so correct it or leave the column out")
     draft.to_ignore += texts + spoilt
     draft.features = [c for c in draft.features if c not in draft.to_ignore]
 
@@ -229,8 +234,9 @@ def _refusal(table: Table, reading: Reading, draft: Draft, ignored: list[int], g
     if incomplete_rows(table, remaining).any():
         options.append("--drop-missing")
     faults = [*draft.faults, *filter(None, [gaps])]
-    if reading.label is None and guess == draft.label and guess is not None and to_ignore:
-        faults.append(f"the label is taken to be {table.titles([guess])}")
+    rivals = [c for c in draft.to_ignore if table.columns[c].holds_text and table.columns[c].looks_like_classes]
+    if reading.label is None and draft.label is not None and rivals:
+        faults.append(f"{table.titles([draft.label])} is taken for the label, though {table.titles(rivals)} could be")
     return f"{'; '.join(faults)}. Pass {' '.join(options)}"
 
 

@@ -141,6 +141,7 @@ KINDS = {
     "numbered": np.arange(40),
     "coded": np.arange(40) % 3,
     "worded": np.array(["x", "y"] * 20),
+    "constant": np.array(["x"] * 40),
     "unique": np.array([f"n{row}" for row in range(40)]),
     "gappy": np.where(np.arange(40) % 9, RNG.random(40), np.nan),
     "gappy codes": np.where(np.arange(40) % 7, np.arange(40) % 2, np.nan),

@@ -56,6 +56,11 @@ SAME_AS_CLEAN = {
     "spaces around a label": (CLEAN.replace("6,oak", "6, oak\u00a0"), {}),
     "a separator after the header only": (CLEAN.replace("kind", "kind,"), {}),
     "numbers for names, and a target": ("0,1,target\n" + BODY, {}),
+    "comments above": ("# Trees, 2026\n#\n" + CLEAN, {}),
+    "Excel's hint": ("sep=;\n" + CLEAN.replace(",", ";"), {}),
+    "a minus sign": (CLEAN.replace("-4", "−4"), {}),
+    "a no-break space": (CLEAN.replace("8,red elm", "8,red\u00a0elm"), {}),
+    "the same remark in every row": (FRAME.assign(remark="checked").to_csv(index=False), {}),
     "header forced": ("0,1,kind\n" + BODY, {"header": True}),
 }
 
@@ -156,7 +161,7 @@ def test_word_vectors(read, top):
 
 
 def test_plain_vectors_keep_their_last_column(read, tmp_path):
-    np.savetxt(tmp_path / "vectors.txt", ROWS)
+    np.savetxt(tmp_path / "vectors.txt", ROWS, header="height girth")
     for dataset in (load(tmp_path / "vectors.txt"), read("1.5,2\n3,-0.4\n5,6\n7,8\n")):
         assert (dataset.rows.tolist(), dataset.labels) == (ROWS, None)
     assert read("1,2\n3,4\n", label="none").rows.tolist() == [[1, 2], [3, 4]]
