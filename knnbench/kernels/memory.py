@@ -1,5 +1,6 @@
 """Refusing an allocation that cannot fit, before the system starts to swap or kill."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -8,12 +9,13 @@ from knnbench.errors import InputError
 # Asking the system takes longer than a small call does.
 ALWAYS_FITS = 1 << 26
 _UNITS = [(1e12, "TB"), (1e9, "GB"), (1e6, "MB"), (1e3, "kB")]
-# Where a container sees its own limit: the folder, the limit's file, and memory.stat's names for what cannot
-# be dropped. For cgroup v2, then v1.
-_CGROUPS = [
-    (Path("/sys/fs/cgroup"), "memory.max", ("anon", "shmem")),
-    (Path("/sys/fs/cgroup/memory"), "memory.limit_in_bytes", ("total_rss", "total_shmem")),
-]
+_OWN_CGROUPS = Path("/proc/self/cgroup")
+# By the controller's name there, which is empty for cgroup v2: the mount, the limit's file, and memory.stat's names
+# for what cannot be dropped.
+_CGROUPS = {
+    "": (Path("/sys/fs/cgroup"), "memory.max", ("anon", "shmem")),
+    "memory": (Path("/sys/fs/cgroup/memory"), "memory.limit_in_bytes", ("total_rss", "total_shmem")),
+}
 
 
 class TooLargeError(InputError, MemoryError):
@@ -21,20 +23,31 @@ class TooLargeError(InputError, MemoryError):
 
 
 def free_bytes() -> int:
-    """The least that the machine, a container and `ulimit -v` leave to this process."""
+    """The least that the machine, its cgroups and `ulimit -v` leave to this process."""
     import psutil
 
-    rooms = [psutil.virtual_memory().available]
-    for folder, limit_file, held in _CGROUPS:
-        with suppress(OSError, ValueError):  # no container, or a limit of "max"
-            limit = int((folder / limit_file).read_text())
-            stats = dict(line.split() for line in (folder / "memory.stat").read_text().splitlines())
-            rooms.append(limit - sum(int(stats.get(name, 0)) for name in held))
+    rooms = [psutil.virtual_memory().available, *_cgroup_rooms()]
     if hasattr(psutil, "RLIMIT_AS"):
         process = psutil.Process()
         if (limit := process.rlimit(psutil.RLIMIT_AS)[0]) != psutil.RLIM_INFINITY:
             rooms.append(limit - process.memory_info().vms)
     return max(0, min(rooms))
+
+
+def _cgroup_rooms() -> Iterator[int]:
+    """A container's limit is at the mount's root. Slurm's and systemd's are on the process's own group, or above it."""
+    own_paths = {}
+    with suppress(OSError, ValueError):
+        for line in _OWN_CGROUPS.read_text().splitlines():
+            _, controllers, path = line.split(":", 2)
+            own_paths.update(dict.fromkeys(controllers.split(","), path))
+    for controller, (mount, limit_file, held) in _CGROUPS.items():
+        own = Path(own_paths.get(controller, "").lstrip("/"))
+        for group in (own, *own.parents):
+            with suppress(OSError, ValueError):  # a group that is not visible here, or a limit of "max"
+                limit = int((mount / group / limit_file).read_text())
+                stats = dict(line.split() for line in (mount / group / "memory.stat").read_text().splitlines())
+                yield limit - sum(int(stats.get(name, 0)) for name in held)
 
 
 def format_bytes(count: float) -> str:

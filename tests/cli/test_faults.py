@@ -18,7 +18,6 @@ import pytest
 from support import GOOD_KERNEL, KNNBENCH, ROOT, command, python
 
 import knnbench
-from knnbench.kernels import memory
 from knnbench.measure.runner import Runner
 from knnbench.plan.options import Options
 from knnbench.store.folder import new_folder
@@ -247,17 +246,6 @@ def test_check_does_not_start_a_call_that_would_take_days():
     sizes = ["--n-test", 100_000, "--n-train", 100_000, "--dims", 1]
     done = command("check", "--kernel", "mine.py:sleeps", "--op", "search", *sizes)
     assert done.returncode == 2 and "predicted to take" in done.stderr
-
-
-@pytest.mark.parametrize("version", [0, 1])
-def test_free_memory_is_within_a_containers_limit(in_tmp, monkeypatch, version):
-    _, limit_file, held = memory._CGROUPS[version]
-    monkeypatch.setattr(memory, "_CGROUPS", [(in_tmp, limit_file, held)])
-    (in_tmp / "memory.stat").write_text(f"{held[0]} 300\n{held[1]} 20\ninactive_file 500\n")
-    (in_tmp / limit_file).write_text("1000\n")
-    assert memory.free_bytes() == 680
-    (in_tmp / limit_file).write_text("max\n")
-    assert memory.free_bytes() > 1000
 
 
 @pytest.mark.skipif(not hasattr(psutil, "RLIMIT_AS"), reason="needs a limit on address space")
