@@ -9,13 +9,14 @@ if TYPE_CHECKING:
     from knnbench.knn.classifier import KNNClassifier
     from knnbench.knn.voting import predict_weighted
     from knnbench.report.choice import choose_k
-    from knnbench.suite import load, run
+    from knnbench.suite import explain, load, run
 
 __all__ = [
     "KNNClassifier",
     "choose_k",
     "cosine_distance",
     "euclidean_distance",
+    "explain",
     "kfold_choose_k",
     "load",
     "pairwise",
@@ -31,6 +32,7 @@ _LAZY = {
     "kfold_choose_k": "knn.choose_k",
     "predict_weighted": "knn.voting",
     "choose_k": "report.choice",
+    "explain": "suite",
     "load": "suite",
     "run": "suite",
 }

@@ -8,10 +8,12 @@ from typing import Any
 
 from knnbench.errors import InputError
 from knnbench.kernels.contract import refuse_name
+from knnbench.measure.explain import explain_plan, probe
 from knnbench.measure.runner import Runner
 from knnbench.oracle.status import Status
 from knnbench.plan.options import Options
 from knnbench.report import text
+from knnbench.report.explanation import Explanation
 from knnbench.report.progress import progress_bar
 from knnbench.report.results import Results
 from knnbench.store.readers import read_run
@@ -24,10 +26,7 @@ def run(
 
     An interrupted run is returned as far as it got.
     """
-    known = [field.name for field in fields(Options)]
-    for name in options.keys() - known:
-        refuse_name("option", name, [*known, "out", "resume"])
-    chosen = Options(kernel, **options)
+    chosen = _options(kernel, options, "out", "resume")
     if resume is None:
         starting = Runner.new(chosen, None if out is None else Path(out).expanduser())
     elif out is not None or chosen != Options():
@@ -57,6 +56,20 @@ def _measure_and_report(runner: Runner) -> Results:
         if runner.run.complete:
             runner.folder.finish()
     return results
+
+
+def explain(kernel: Any = None, **options: Any) -> Explanation:
+    """Say why each kernel takes the time it does, on one shape. Takes the options of `knnbench explain`."""
+    plan = explain_plan(_options(kernel, options))
+    with progress_bar() as progress:
+        return Explanation(probe(plan, progress))
+
+
+def _options(kernel: Any, given: dict[str, Any], *others: str) -> Options:
+    known = [field.name for field in fields(Options)]
+    for name in given.keys() - known:
+        refuse_name("option", name, [*known, *others])
+    return Options(kernel, **given)
 
 
 def load(path: str | Path, *, baseline: str | None = None) -> Results:

@@ -12,7 +12,7 @@ from typing import Any, NoReturn
 
 import typer
 
-from knnbench.cli import check, choose_k, compare, kernels, options, report, run
+from knnbench.cli import check, choose_k, compare, explain, kernels, options, report, run
 from knnbench.errors import DEBUG_VARIABLE, InputError, is_debugging
 
 BAD_INPUT, INTERNAL_ERROR, INTERRUPTED = 2, 70, 130
@@ -43,6 +43,7 @@ def _add(name: str, function: Callable[..., int | None]) -> None:
 
 _add("run", run.run)
 _add("check", check.check)
+_add("explain", explain.explain)
 _add("compare", compare.compare)
 _add("report", report.report)
 _add("choose-k", choose_k.choose_k)

@@ -51,6 +51,11 @@ class Case:
         return (self.n_test + self.n_train) * self.dims * np.dtype(self.dtype).itemsize
 
     @property
+    def result_bytes(self) -> int:
+        itemsize = np.dtype(self.dtype).itemsize
+        return self.n_test * (self.n_train * itemsize if self.k is None else self.k * (itemsize + 8))
+
+    @property
     def slowest_plausible_seconds(self) -> float:
         """About what two loops take, so that a large case that was never timed is not taken for a hang."""
         return self.n_test * self.n_train * (self.dims + 1000) * 1e-9

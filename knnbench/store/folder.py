@@ -17,8 +17,9 @@ from filelock import FileLock, Timeout
 
 from knnbench.errors import InputError
 from knnbench.plan.options import Options
+from knnbench.store.bounds import Positive
 from knnbench.store.files import read_json, write_atomically
-from knnbench.store.run import Positive, Run
+from knnbench.store.run import Run
 
 _DEFAULT_PARENT = Path("results")
 # What is needed to resume. It holds the user's paths, so it is removed once the report is written.

@@ -4,7 +4,6 @@ The annotations are checked when a file is read, so that damage is named there a
 """
 
 import json
-import sys
 from datetime import datetime
 from pathlib import Path
 from statistics import median
@@ -17,13 +16,11 @@ from knnbench.kernels.table import Kernel
 from knnbench.oracle.judge import Judgement
 from knnbench.oracle.status import Skip, Status
 from knnbench.plan.case import Case, Dtype, Op
+from knnbench.store.bounds import Amount, Count, Positive, Whole
 from knnbench.store.files import write_atomically
 from knnbench.store.migrations import FORMAT, migrated
+from knnbench.store.signals import Probes
 
-Positive = Annotated[float, Meta(gt=1e-12, lt=1e12)]
-Amount = Annotated[float, Meta(ge=0, le=sys.float_info.max)]
-Count = Annotated[int, Meta(gt=0, le=sys.maxsize)]
-Whole = Annotated[int, Meta(ge=0)]
 # On an undisturbed machine, processes agree far more closely than this.
 _MOST_DISAGREEMENT = 2.0
 
@@ -156,6 +153,7 @@ class Run(Struct, forbid_unknown_fields=True):
     products: list[Product] = []
     held_cores: HeldCores | None = None
     measures: list[str] = []  # what was asked for beyond times
+    probes: Probes | None = None  # the signals that explain each kernel's time
 
     def save(self, path: Path) -> None:
         write_atomically(path, json.dumps(self.to_json(), allow_nan=False))

@@ -45,6 +45,11 @@ class Watch:
         return load.is_free_of_others(self._since, load.read())
 
 
+def seconds_waited() -> float:
+    """By the threads that this process now has, for a core. It is 0 where the system does not report it."""
+    return sum(waited for waited, _ in _waits().values())
+
+
 def _watch_waits(block: Callable[[], float]) -> tuple[float, bool]:
     before, start = _waits(), time.perf_counter()
     value = block()

@@ -122,6 +122,12 @@ class Session:
             self.call()
         return max(peak, 0 if self.kernel.resident else size)
 
+    def probe(self, name: str, *arguments: Any) -> Any:
+        """One of `explain`'s. Those never run in another revision, and so may be imported late."""
+        from knnbench.worker import signals
+
+        return getattr(signals, name)(self, *arguments)
+
     def hardware(self) -> tuple[list[dict[str, Any]], str | None]:
         """The thread pools of the libraries now loaded, and the card if the last kernel used one."""
         return threadpool_info(), self.kernel.card.name() if self.kernel.on_card else None

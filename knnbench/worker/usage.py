@@ -1,0 +1,51 @@
+"""What the system charged this process for, while a call was timed."""
+
+import os
+import time
+from statistics import median
+from typing import Any
+
+import numpy as np
+
+from knnbench.worker import stopwatch
+from knnbench.worker.disturbance import seconds_waited
+
+SERIAL = 1.25  # a call that keeps fewer cores busy runs on one thread, nearly all the time
+
+
+def _totals() -> np.ndarray:
+    """Seconds passed, run, waited for a core and run in the OS, and page faults."""
+    try:
+        import resource
+    except ImportError:  # Windows
+        system, faults = os.times().system, 0
+    else:
+        charged = resource.getrusage(resource.RUSAGE_SELF)
+        system, faults = charged.ru_stime, charged.ru_minflt + charged.ru_majflt
+    return np.array([time.perf_counter(), time.process_time(), seconds_waited(), system, faults])
+
+
+def usage(timer: stopwatch.Timer, effort: float, patience: float) -> dict[str, Any]:
+    """The counters are read around all blocks, and so add nothing to their times."""
+    calls = 0
+
+    def counting(loops: int) -> tuple[float, bool]:
+        nonlocal calls
+        calls += loops
+        return timer(loops)
+
+    before = _totals()
+    samples, disturbed, _ = stopwatch.sample(counting, effort, patience)
+    passed, run, waited, system, faults = map(float, (_totals() - before).clip(0))
+    run = max(run, 1e-9)
+    seconds, cores = median(samples), (run + waited) / passed
+    if disturbed:
+        # One thread's waiting can be taken out of its time. For several, the quickest block is nearest the truth.
+        seconds = min(*samples, max(passed - waited, run) / calls) if cores < SERIAL else min(samples)
+    return {
+        "seconds": seconds,
+        "disturbed": disturbed,
+        "cores": cores,
+        "system_share": min(1.0, system / run),
+        "page_faults": faults / calls,
+    }
