@@ -1,12 +1,12 @@
 """Estimates with 95% intervals. The unit of evidence is the process: repeats within one share its luck."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
-from statistics import fmean, median
+from statistics import fmean
 from typing import NamedTuple
 
-Samples = Sequence[Sequence[float]]
+Rounds = Mapping[int, float]  # seconds per call, by the number of the round
 
 
 class Estimate(NamedTuple):
@@ -53,20 +53,12 @@ def trimmed_mean(logs: Sequence[float], tail: float = 0.025) -> Estimate:
     return Estimate(math.exp(mean), math.exp(mean - half), math.exp(min(mean + half, 700)))
 
 
-def log_times(samples: Samples) -> list[float]:
-    return [math.log(median(process)) for process in samples]
+def seconds(rounds: Rounds) -> Estimate:
+    return trimmed_mean([math.log(time) for time in rounds.values()])
 
 
-def seconds(samples: Samples) -> Estimate:
-    return trimmed_mean(log_times(samples))
-
-
-def ratio(slow: Samples, fast: Samples) -> Estimate:
-    """How many times longer `slow` takes.
-
-    The interval comes from the rounds that both ran in, where a drift of the machine cancels.
-    """
-    above, below = log_times(slow), log_times(fast)
-    paired = trimmed_mean([a - b for a, b in zip(above, below, strict=False)])
-    shift = trimmed_mean(above).value / trimmed_mean(below).value / paired.value
-    return Estimate(*(end * shift for end in paired))
+def ratio(slow: Rounds, fast: Rounds) -> Estimate:
+    """How many times longer `slow` takes, from the rounds that both ran in, where a drift of the machine cancels."""
+    if shared := slow.keys() & fast.keys():
+        return trimmed_mean([math.log(slow[number] / fast[number]) for number in shared])
+    return UNKNOWN._replace(value=seconds(slow).value / seconds(fast).value)

@@ -5,13 +5,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from knnbench.analysis.intervals import Estimate, Samples, log_times, t_quantile
-from knnbench.analysis.summary import SIZE_AXES, Row, Summary, grouped, setting
+from knnbench.analysis.intervals import Estimate, Rounds, t_quantile
+from knnbench.analysis.summary import SIZE_AXES, Row, Summary, grouped, without_sizes
 from knnbench.kernels.contract import Array
 from knnbench.measure.cost import TERMS, CostModel
 from knnbench.plan.case import Case, Shape
 
 POOR_FIT = 0.2  # a typical relative miss above this
+_WIDEST_INTERVAL = 1.0  # a wider one cannot tell linear from quadratic
 _EXPONENTS = np.arange(0.2, 4, 0.002)
 # Smaller peaks are the allocator's noise more than the kernel's.
 _SMALLEST_PEAK = 1 << 16
@@ -22,10 +23,16 @@ class Exponent:
     estimate: Estimate
     error: float  # the typical relative miss of the fitted curve
 
+    @property
+    def is_determined(self) -> bool:
+        """Not if the interval is wide, or if the fit ran into the end of the range that it searches."""
+        value, low, high = self.estimate
+        return not high - low > _WIDEST_INTERVAL and value not in (_EXPONENTS[0], _EXPONENTS[-1])
+
 
 @dataclass(frozen=True)
 class Law:
-    case: Case  # a setting and a kernel; its sizes are those never varied, and 0 for the rest
+    case: Case  # its sizes are those never varied, and 0 for the rest
     exponents: dict[str, Exponent]
     time: CostModel
     memory: CostModel | None
@@ -38,7 +45,9 @@ class Law:
 
     @property
     def fit_in_words(self) -> str:
-        return f"poor for {', '.join(self.poor_fits)}" if self.poor_fits else "good"
+        unknown = [axis for axis, exponent in self.exponents.items() if not exponent.is_determined]
+        doubts = {"not determined": unknown, "poor": [part for part in self.poor_fits if part not in unknown]}
+        return "; ".join(f"{word} for {', '.join(parts)}" for word, parts in doubts.items() if parts) or "good"
 
     def predict_bytes(self, shape: Shape) -> float | None:
         """Never less than the result itself, whatever a fit to small peaks says."""
@@ -54,13 +63,13 @@ class Law:
         return None
 
 
-def fit_exponent(sizes: list[int], samples: list[Samples]) -> Exponent:
+def fit_exponent(sizes: list[int], points: list[Rounds]) -> Exponent:
     """p in t = c + a·xᵖ. The overhead c is fitted only where the times bend more than noise explains.
 
     The interval is the jackknife's: the spread of p as each round in turn is left out.
     """
-    rounds = min(map(len, samples))
-    logs, x = np.array([log_times(point[:rounds]) for point in samples]), np.array(sizes, float)
+    logs, x = np.log(_matched(points)), np.array(sizes, float)
+    rounds = logs.shape[1]
     means = logs.mean(axis=1)
     fit, (value, error) = _power, _power(x, means)
     if len(x) > 2 and np.ptp(means) > math.log(2):
@@ -73,6 +82,14 @@ def fit_exponent(sizes: list[int], samples: list[Samples]) -> Exponent:
     left_out = [fit(x, np.delete(logs, number, axis=1).mean(axis=1))[0] for number in range(rounds)]
     half = t_quantile(rounds - 1) * float(np.std(left_out)) * math.sqrt(rounds - 1) + 0.001
     return Exponent(Estimate(value, value - half, value + half), error)
+
+
+def _matched(points: list[Rounds]) -> list[list[float]]:
+    """Equally many times for each point: of the rounds that all share, so that a drift falls on all alike."""
+    shared = sorted(set.intersection(*map(set, points)))
+    if len(shared) >= min(2, *map(len, points)):
+        return [[point[number] for number in shared] for point in points]
+    return [list(point.values())[: min(map(len, points))] for point in points]
 
 
 def _power(x: Array, logs: Array) -> tuple[float, float]:
@@ -96,11 +113,11 @@ def laws(summary: Summary) -> list[Law]:
     exponents: dict[tuple[Case, str], dict[str, Exponent]] = {}
     for axis in SIZE_AXES:
         for series in summary.series(axis):
-            for kernel, rows in series.by_kernel.items():
+            for kernel, rows in series.ranked.items():
                 if len(rows) > 1:
-                    fitted = fit_exponent(series.sizes(rows), [row.result.samples for row in rows])
-                    exponents.setdefault((setting(series.fixed), kernel), {})[axis] = fitted
-    groups = grouped(summary.timed, lambda row: (setting(row.case), row.case.kernel))
+                    fitted = fit_exponent(series.sizes(rows), [row.result.round_seconds for row in rows])
+                    exponents.setdefault((without_sizes(series.fixed), kernel), {})[axis] = fitted
+    groups = grouped(summary.ranked, lambda row: (without_sizes(row.case), row.case.kernel))
     return [_law(rows, exponents[key]) for key, rows in groups.items() if key in exponents]
 
 

@@ -1,7 +1,7 @@
 """A run as rows with times and speedups, and the sweeps that they form."""
 
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import asdict, dataclass, replace
 from typing import Any, TypeVar
@@ -26,9 +26,9 @@ def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list
     return dict(groups)
 
 
-def setting(case: Case) -> Case:
+def without_sizes(case: Case) -> Case:
     """A case without its kernel and sizes."""
-    return replace(case, kernel="", n_test=0, n_train=0, dims=0, k=None)
+    return replace(case.problem, n_test=0, n_train=0, dims=0, k=None)
 
 
 @dataclass(frozen=True)
@@ -45,6 +45,10 @@ class Row:
     def gflops(self) -> float:
         return self.case.gflops(self.seconds.value)
 
+    def over(self, other: "Row") -> Estimate:
+        """How many times longer this takes."""
+        return intervals.ratio(self.result.round_seconds, other.result.round_seconds)
+
 
 @dataclass(frozen=True)
 class Series:
@@ -52,10 +56,14 @@ class Series:
 
     axis: str
     fixed: Case  # with 0 on the axis
-    by_kernel: dict[str, list[Row]]  # timed rows, by growing size
+    by_kernel: dict[str, list[Row]]  # timed rows, disturbed ones too, by growing size
 
     def sizes(self, rows: Iterable[Row]) -> list[int]:
         return [getattr(row.case, self.axis) for row in rows]
+
+    @property
+    def ranked(self) -> dict[str, list[Row]]:
+        return {kernel: [row for row in rows if row.result.ranked] for kernel, rows in self.by_kernel.items()}
 
 
 class Summary:
@@ -64,28 +72,34 @@ class Summary:
         self.kernels = list(dict.fromkeys([*run.kernels, *(result.case.kernel for result in run.results)]))
         if baseline is not None and baseline not in self.kernels:
             raise InputError(f"--baseline {baseline} is not among the kernels measured: {', '.join(self.kernels)}")
-        completed = Counter(result.case.kernel for result in run.results if result.timed)
-        # The first of those that completed most, and so the lowest rung that completed all.
-        self.baseline = baseline or run.baseline or max(self.kernels, key=completed.__getitem__)
-        bases = {r.case.problem: r for r in run.results if r.case.kernel == self.baseline and r.timed}
+        self.baseline = baseline or run.baseline or self._first_that_works()
+        own = [result for result in run.results if result.case.kernel == self.baseline]
+        bases = {result.case.problem: result for result in own if result.timed and not result.disturbed}
         self.rows = [self._row(result, bases.get(result.case.problem)) for result in run.results]
         self.timed = [row for row in self.rows if row.result.timed]
+        self.ranked = [row for row in self.timed if row.result.ranked]
         self.problems = grouped(self.rows, lambda row: row.case.problem)
+
+    def _first_that_works(self) -> str:
+        """The lowest rung, even where it was skipped. Only a kernel that is never right gives way."""
+        results = self.run.results
+        broken = {r.case.kernel for r in results if r.is_failure} - {r.case.kernel for r in results if r.timed}
+        return next((kernel for kernel in self.kernels if kernel not in broken), self.kernels[0])
 
     @staticmethod
     def _row(result: Result, base: Result | None) -> Row:
         if not result.timed:
             return Row(result, UNKNOWN, UNKNOWN)
-        speedup = intervals.ratio(base.samples, result.samples) if base else UNKNOWN
-        return Row(result, intervals.seconds(result.samples), speedup)
+        speedup = intervals.ratio(base.round_seconds, result.round_seconds) if base else UNKNOWN
+        return Row(result, intervals.seconds(result.round_seconds), speedup)
 
     def series(self, axis: str) -> list[Series]:
-        """For each setting, the longest sweep along `axis`; of several, the one with the largest other sizes."""
+        """For each kind of problem, the longest sweep along `axis`; of several, that with the largest other sizes."""
         timed = [row for row in self.timed if getattr(row.case, axis)]
         sweeps = grouped(timed, lambda row: replace(row.case.problem, **{axis: 0}))  # type: ignore[arg-type]
         points = {fixed: len({getattr(row.case, axis) for row in rows}) for fixed, rows in sweeps.items()}
         chosen = []
-        for candidates in grouped((fixed for fixed in sweeps if points[fixed] > 1), setting).values():
+        for candidates in grouped((fixed for fixed in sweeps if points[fixed] > 1), without_sizes).values():
             fixed = max(candidates, key=lambda case: (points[case], math.prod(size or 1 for size in case.shape)))
             rows = grouped(sorted(sweeps[fixed], key=lambda row: getattr(row.case, axis)), lambda row: row.case.kernel)
             chosen.append(Series(axis, fixed, {kernel: rows[kernel] for kernel in self.kernels if kernel in rows}))

@@ -5,12 +5,13 @@ from itertools import combinations, pairwise
 from statistics import geometric_mean
 from typing import NamedTuple
 
-from knnbench.analysis.intervals import ratio
 from knnbench.analysis.summary import AXES, Row, Summary, grouped
 from knnbench.plan.case import Case
 
 # Beyond this ratio, an interval that includes 1 shows noise and not a tie.
 _CLOSE = 1.25
+# Other work has not been seen to add more to a time than this factor and these seconds.
+_WORST_SLOWDOWN, _WORST_STALL = 10, 0.05
 # Each time on the card is held against the peer's of the same kind.
 _ON_CARD = {"gpu_resident": "torch_gpu_resident", "gpu": "torch_gpu"}
 
@@ -23,30 +24,70 @@ class Crossover(NamedTuple):
     falling: str
 
 
+class Change(NamedTuple):
+    """Between two sizes of a sweep, another kernel becomes the fastest."""
+
+    fixed: Case
+    axis: str
+    sizes: tuple[int, int]
+    before: str
+    after: str
+
+
 class Lead(NamedTuple):
-    """How far an exact kernel is ahead of the fastest brute-force peer of its kind, on one problem."""
+    """How far one kernel is ahead of another, on one problem."""
 
     ours: Row
     peer: Row
 
     @property
     def ratio(self) -> float:
-        return self.peer.seconds.value / self.ours.seconds.value
+        return self.peer.over(self.ours).value
+
+
+class Means(NamedTuple):
+    speedups: dict[str, float]  # by kernel, all over the same problems
+    problems: list[Case]
+    left_out: list[str]  # kernels with speedups, but on none of those problems
 
 
 def _is_clearly_slower(row: Row, other: Row) -> bool:
-    found = ratio(row.result.samples, other.result.samples)
+    found = row.over(other)
     return (found.value if math.isnan(found.low) else found.low) > 1
+
+
+def ranking(rivals: list[Row]) -> list[Row]:
+    """Fastest first. It is empty if a kernel whose time was disturbed might be the fastest."""
+    ranked = sorted((row for row in rivals if row.result.ranked), key=lambda row: row.seconds.value)
+    doubtful = [min(row.result.round_seconds.values()) for row in rivals if row.result.disturbed]
+    if ranked and doubtful and min(doubtful) < _WORST_SLOWDOWN * ranked[0].seconds.value + _WORST_STALL:
+        return []
+    return ranked
 
 
 def winners(summary: Summary) -> dict[Case, list[str]]:
     """For each problem on which several were timed, the fastest kernel and then any that tie with it."""
     found = {}
     for problem, rows in grouped(summary.timed, lambda row: row.case.problem).items():
-        first, *rest = sorted(rows, key=lambda row: row.seconds.value)
-        close = [row for row in rest if row.seconds.value < _CLOSE * first.seconds.value]
-        if rest:
+        if len(rows) > 1 and (ranked := ranking(rows)):
+            first, *rest = ranked
+            close = [row for row in rest if row.seconds.value < _CLOSE * first.seconds.value]
             found[problem] = [first.case.kernel, *(r.case.kernel for r in close if not _is_clearly_slower(r, first))]
+    return found
+
+
+def winner_changes(summary: Summary) -> list[Change]:
+    """A tie is no change: the leader stays until it is clearly beaten."""
+    fastest, found = winners(summary), []
+    for series in (series for axis in AXES for series in summary.series(axis)):
+        problems = {row.case.problem for rows in series.by_kernel.values() for row in rows} & fastest.keys()
+        leaders: list[str] = []
+        last_size = 0
+        for size, names in sorted((getattr(problem, series.axis), fastest[problem]) for problem in problems):
+            still = [name for name in leaders if name in names]
+            if leaders and not still:
+                found.append(Change(series.fixed, series.axis, (last_size, size), leaders[0], names[0]))
+            leaders, last_size = still or names, size
     return found
 
 
@@ -54,7 +95,7 @@ def crossovers(summary: Summary) -> list[Crossover]:
     """Where one kernel goes from clearly slower than another to clearly faster, interpolated on log scales."""
     found = []
     for series in (series for axis in AXES for series in summary.series(axis)):
-        for (one, ours), (other, theirs) in combinations(series.by_kernel.items(), 2):
+        for (one, ours), (other, theirs) in combinations(series.ranked.items(), 2):
             rivals = dict(zip(series.sizes(theirs), theirs, strict=True))
             clear = [
                 (math.log(size), math.log(row.seconds.value / rival.seconds.value))
@@ -77,16 +118,29 @@ def leads(*summaries: Summary) -> list[Lead]:
         on_cpu = peers - {"kdtree", *_ON_CARD.values()} | {"no_loop"}
         contests = {"auto" if "auto" in summary.kernels else "simd": on_cpu} | {a: {b} for a, b in _ON_CARD.items()}
         for rows in grouped(summary.timed, lambda row: row.case.problem).values():
-            by_kernel = {row.case.kernel: row for row in rows}
+            by_kernel = {row.case.kernel: row for row in rows if row.result.ranked}
             for ours, theirs in contests.items():
-                if ours in by_kernel and (rivals := [row for row in rows if row.case.kernel in theirs]):
-                    found.append(Lead(by_kernel[ours], min(rivals, key=lambda row: row.seconds.value)))
+                if ours in by_kernel and (rivals := ranking([row for row in rows if row.case.kernel in theirs])):
+                    found.append(Lead(by_kernel[ours], rivals[0]))
     by_problem = grouped(found, lambda lead: lead.ours.case)
     return [min(candidates, key=lambda lead: lead.ratio) for candidates in by_problem.values()]
 
 
-def mean_speedups(summary: Summary, op: str) -> dict[str, float]:
-    """Each kernel's geometric mean over the problems of `op` on which it has a speedup."""
-    known = [row for row in summary.timed if row.case.op == op and not math.isnan(row.speedup.value)]
-    by_kernel = grouped(known, lambda row: row.case.kernel)
-    return {kernel: geometric_mean(row.speedup.value for row in rows) for kernel, rows in by_kernel.items()}
+def mean_speedups(summary: Summary, op: str) -> Means:
+    """Geometric means over the problems of `op` on which every kernel has a speedup.
+
+    If there is no such problem, the kernels with the fewest speedups are left out until there is.
+    """
+    known = [row for row in summary.ranked if row.case.op == op and not math.isnan(row.speedup.value)]
+    speedups = {
+        kernel: {row.case.problem: row.speedup.value for row in rows}
+        for kernel, rows in grouped(known, lambda row: row.case.kernel).items()
+    }
+    shared: list[Case] = []
+    kept = []
+    for kernel in sorted(speedups, key=lambda kernel: -len(speedups[kernel])):
+        if narrower := [problem for problem in shared or speedups[kernel] if problem in speedups[kernel]]:
+            shared = narrower
+            kept.append(kernel)
+    means = {name: geometric_mean(speedups[name][problem] for problem in shared) for name in speedups if name in kept}
+    return Means(means, shared, [kernel for kernel in speedups if kernel not in kept])

@@ -4,12 +4,13 @@ import re
 from collections import Counter
 
 from knnbench.analysis.summary import Summary, grouped
-from knnbench.analysis.winners import mean_speedups, winners
+from knnbench.analysis.winners import Change, mean_speedups, ranking, winner_changes, winners
 from knnbench.kernels.memory import format_bytes
 from knnbench.oracle.status import Skip, Status
+from knnbench.plan.case import Case
 from knnbench.report import text
 
-_PLACES_NAMED = 2
+_FEW_PROBLEMS = 4
 _ROUGH = 1.5
 
 
@@ -40,42 +41,79 @@ def agreement(summary: Summary) -> list[str]:
     return found
 
 
+def held_cores(summary: Summary) -> list[str]:
+    return [text.held_cores(**found)] if (found := summary.run.held_cores) else []
+
+
 def speedups(summary: Summary) -> list[str]:
     found = []
     for op in dict.fromkeys(row.case.op for row in summary.timed):
-        means = mean_speedups(summary, op)
+        means, problems, left_out = mean_speedups(summary, op)
         ranked = sorted((kernel for kernel in means if kernel != summary.baseline), key=means.__getitem__, reverse=True)
         if ranked:
-            listed = ", ".join(f"{kernel} {text.times(means[kernel])}" for kernel in ranked)
-            found.append(f"Mean {op} speedup over {summary.baseline}: {listed}.")
+            listed = ", ".join(f"{kernel} {text.speedup(means[kernel])}" for kernel in ranked)
+            where = f"on the {text.count(len(problems), 'problem')} that these all ran"
+            rest = f" Left out, with a clean time on none of them: {', '.join(left_out)}." if left_out else ""
+            found.append(f"Mean {op} speedup over {summary.baseline}, {where}: {listed}.{rest}")
     return found
 
 
 def who_wins(summary: Summary, most_per_op: int) -> list[str]:
+    """For a few problems, each one's lead. For many, who wins how often, and where that changes."""
+    fastest = winners(summary)
+    if len(summary.problems) <= _FEW_PROBLEMS:
+        return [_lead(problem, names, summary) for problem, names in fastest.items()]
     found = []
-    for op, problems in grouped(winners(summary).items(), lambda item: item[0].op).items():
-        for names, won in sorted(
-            grouped(problems, lambda item: tuple(sorted(item[1]))).items(), key=lambda g: -len(g[1])
-        )[:most_per_op]:
-            who = f"{names[0]} is fastest" if len(names) == 1 else f"{' and '.join(names)} tie for fastest"
-            places = "; ".join(f"{text.shape(case)} {case.metric} {case.dtype}" for case, _ in won[:_PLACES_NAMED])
-            if len(won) == len(problems) > 1:
-                found.append(f"{who} on all {len(won)} {op} problems.")
-            elif len(won) > _PLACES_NAMED:
-                found.append(f"{who} on {len(won)} of {len(problems)} {op} problems, such as {places}.")
-            else:
-                found.append(f"{who} for {op} at {places}.")
+    changes = grouped(winner_changes(summary), lambda change: change.fixed.op)
+    for op, problems in grouped(fastest, lambda problem: problem.op).items():
+        wins = Counter(fastest[problem][0] for problem in problems if len(fastest[problem]) == 1)
+        counts = [f"{kernel} on {count:,}" for kernel, count in wins.most_common()]
+        counts += [f"a tie on {ties:,}"] if (ties := len(problems) - wins.total()) else []
+        found.append(f"Fastest of {text.count(len(problems), f'{op} problem')}: {', '.join(counts)}.")
+        alike = list(grouped(changes.get(op, []), lambda change: change[1:]).values())
+        found += map(_change, alike[:most_per_op])
+        if len(alike) > most_per_op:
+            found[-1] += f" The plots show {len(alike) - most_per_op} more."
     return found
 
 
-def noise(summary: Summary) -> list[str]:
-    rough = [row for row in summary.timed if row.seconds.high > _ROUGH * row.seconds.value]
-    if len(rough) <= len(summary.timed) / 5:
-        return []
-    return [
-        f"Take this run as rough: {len(rough):,} of its {len(summary.timed):,} times may be out by half or more. "
-        "A larger --budget, a quieter machine or --threads 1 narrows them."
-    ]
+def _lead(problem: Case, names: list[str], summary: Summary) -> str:
+    first, *rest = ranking(summary.problems[problem])
+    if len(names) > 1:
+        outcome = f"{' and '.join(names)} tie for fastest"
+    elif rest:
+        outcome = f"{names[0]} is {text.times(rest[0].over(first).value)} faster than {rest[0].case.kernel}, the next"
+    else:
+        outcome = f"only {names[0]} has a time that counts"
+    return f"{text.problem(problem)}: {outcome}."
+
+
+def _change(alike: list[Change]) -> str:
+    fixed, axis, (low, high), before, after = alike[0]
+    metrics = ", ".join(dict.fromkeys(change.fixed.metric for change in alike))
+    return f"{after} overtakes {before} between {low:,} and {high:,} {text.AXIS_NAMES[axis]}: {fixed.op}, {metrics}."
+
+
+def doubts(summary: Summary) -> list[str]:
+    found = []
+    if disturbed := [row for row in summary.timed if row.result.disturbed]:
+        by_kernel = Counter(row.case.kernel for row in disturbed)
+        whose = ", ".join(f"{kernel} {count:,}" for kernel, count in by_kernel.most_common())
+        found.append(
+            f"{len(disturbed):,} of the {len(summary.timed):,} times are disturbed ({whose}): other work kept taking "
+            "their cores, or their rounds disagree twofold. They are marked, and left out of means, winners and fits. "
+            "Run again with other programs closed, or with --threads 1."
+        )
+    if useless := [row for row in summary.timed if row.result.useless]:
+        names = ", ".join(dict.fromkeys(row.case.kernel for row in useless))
+        found.append(f"Rounding made {text.count(len(useless), 'result')} of {names} useless; they are never ranked.")
+    rough = [row for row in summary.ranked if row.seconds.high > _ROUGH * row.seconds.value]
+    if len(rough) > len(summary.ranked) / 5:
+        found.append(
+            f"Take this run as rough: {len(rough):,} of its {len(summary.ranked):,} times may be out by half or more. "
+            "A larger --budget narrows them."
+        )
+    return found
 
 
 def card(summary: Summary) -> list[str]:
@@ -87,7 +125,13 @@ def card(summary: Summary) -> list[str]:
 
 
 def memory(summary: Summary) -> list[str]:
+    """The hungriest kernel is named only if no timed case went unmeasured."""
     measured = [row for row in summary.timed if row.result.peak_bytes is not None]
+    if not measured and "memory" not in summary.run.measures:
+        return []
+    if missing := Counter(row.case.kernel for row in summary.timed if row.result.peak_bytes is None):
+        whose = ", ".join(f"{kernel} on {text.count(count, 'case')}" for kernel, count in missing.items())
+        return [f"Memory was not measured for {whose}, so no kernel is named as needing the most."]
     if not measured:
         return []
     most = max(measured, key=lambda row: row.result.peak_bytes or 0)
@@ -95,17 +139,26 @@ def memory(summary: Summary) -> list[str]:
     least = min(rivals, key=lambda row: row.result.peak_bytes or 0)
     high, low = (format_bytes(row.result.peak_bytes or 0) for row in (most, least))
     contrast = f", where {least.case.kernel} needs {low}" if least is not most else ""
-    return [f"{most.case.kernel} needs the most memory: {high} for {text.problem(most.case)}{contrast}."]
+    return [
+        f"Of the cases timed, {most.case.kernel} needs the most memory: {high} for {text.problem(most.case)}{contrast}."
+    ]
 
 
-def omissions(summary: Summary) -> list[str]:
-    skipped = (row for row in summary.rows if row.result.status is Status.SKIPPED)
+def omissions(summary: Summary, details: bool = True) -> list[str]:
+    skipped = [row for row in summary.rows if row.result.status is Status.SKIPPED]
+    too_slow = Counter(row.case.kernel for row in skipped if row.result.skip is Skip.OVER_BUDGET)
+    in_one_line = not details and len(too_slow) > 1
+    listed = [row for row in skipped if not (in_one_line and row.result.skip is Skip.OVER_BUDGET)]
     found = []
+    # Reasons that differ only in their figures are one reason.
     for (kernel, _), rows in grouped(
-        skipped, lambda row: (row.case.kernel, re.split(r"\d", row.result.reason)[0])
+        listed, lambda row: (row.case.kernel, re.split(r"\d", row.result.reason)[0])
     ).items():
         where = f"{text.problem(rows[0].case)}: " if any(map(str.isdigit, rows[0].result.reason[:-2])) else ""
         found.append(f"{kernel} was skipped on {text.count(len(rows), 'case')} ({where}{rows[0].result.reason}).")
-    if any(row.result.is_skipped_for(Skip.OVER_BUDGET) for row in summary.rows):
+    if in_one_line:
+        whose = ", ".join(f"{kernel} {count:,}" for kernel, count in too_slow.most_common())
+        found.append(f"The slowest {too_slow.total():,} cases were left out ({whose}). A larger --budget times more.")
+    elif too_slow:
         found.append("To time more of them, raise --budget, or ask for fewer kernels, metrics or rows.")
     return found

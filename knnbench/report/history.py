@@ -5,7 +5,7 @@ from typing import Any
 
 from knnbench.analysis.history import by_machine, commit_name, machine_name
 from knnbench.analysis.intervals import seconds
-from knnbench.analysis.summary import grouped, setting
+from knnbench.analysis.summary import grouped, without_sizes
 from knnbench.plan.case import Case
 from knnbench.report import text
 from knnbench.report.canvas import Plot, legend, log_axis, looks, panels
@@ -32,11 +32,13 @@ def _line(times: list[dict[Case, float]], cases: list[Case]) -> dict[int, float]
 
 
 def _plot(history: list[Run], name: str) -> Plot | None:
-    times = [{result.case: seconds(result.samples).value for result in run.results if result.timed} for run in history]
+    times = [
+        {result.case: seconds(result.round_seconds).value for result in run.results if result.timed} for run in history
+    ]
     cases = list(dict.fromkeys(case for found in times for case in found))
     lines = {
         key: found
-        for key, some in grouped(cases, setting).items()
+        for key, some in grouped(cases, without_sizes).items()
         if (found := {
             kernel: line
             for kernel, own in grouped(some, lambda case: case.kernel).items()

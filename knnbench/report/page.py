@@ -51,7 +51,7 @@ def render(summary: Summary, laws: list[Law], plots: list[Plot]) -> str:
         section("Compilation", "", [], tables.first_call_table(summary)),
         section("Efficiency", "", [], tables.efficiency_table(summary)),
     ]
-    means = {op: mean_speedups(summary, op) for op in OPS}
+    means = {op: mean_speedups(summary, op).speedups for op in OPS}
     environment = Environment(
         loader=PackageLoader("knnbench", "report"),
         autoescape=True,
@@ -63,10 +63,11 @@ def render(summary: Summary, laws: list[Law], plots: list[Plot]) -> str:
         run=summary.run,
         baseline=summary.baseline,
         findings=[
+            *findings.held_cores(summary),
             *findings.card(summary),
             *findings.speedups(summary),
             *findings.who_wins(summary, _WINNERS_PER_OP),
-            *findings.noise(summary),
+            *findings.doubts(summary),
             *findings.agreement(summary),
             *findings.memory(summary),
         ],
@@ -76,7 +77,7 @@ def render(summary: Summary, laws: list[Law], plots: list[Plot]) -> str:
         kernels=[
             {
                 "name": name,
-                "speedups": ", ".join(f"{op} {text.times(means[op][name])}" for op in OPS if name in means[op]),
+                "speedups": ", ".join(f"{op} {text.speedup(means[op][name])}" for op in OPS if name in means[op]),
                 **kernel,
             }
             for name, kernel in summary.run.kernels.items()
@@ -96,9 +97,9 @@ def _cells(row: Row) -> list[tuple[str, float | str]]:
         *((word, "") for word in (case.kernel, case.op, case.metric, case.dtype, case.data)),
         *((str(size or ""), "") for size in (*case.shape, case.k, case.threads)),
         numeric(row.seconds.value, lambda value: f"{text.duration(value)} {text.margin(row.seconds)}"),
-        numeric(row.speedup.value, lambda value: f"{text.times(value)} {text.margin(row.speedup)}"),
+        numeric(row.speedup.value, lambda value: f"{text.speedup(value)} {text.margin(row.speedup)}"),
         numeric(result.max_error, "{:.0e}".format),
-        (result.status + (f": {result.reason}" if result.reason else ""), ""),
+        (tables.status(row) + (f": {result.reason}" if result.reason else ""), ""),
     ]
 
 

@@ -5,6 +5,10 @@ import textwrap
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+
 from knnbench.analysis.intervals import UNKNOWN, Estimate
 from knnbench.analysis.summary import AXES, Row, Series, Summary, grouped
 from knnbench.analysis.winners import mean_speedups
@@ -15,6 +19,7 @@ from knnbench.report.canvas import Plot, legend, log_axis, looks, panels
 from knnbench.report.winner_map import winner_map
 
 MOST_PANELS = 8
+_DOUBTFUL = "disturbed or useless"
 _NO_ERROR = 1e-17  # where an error of zero stands on a log axis
 
 
@@ -48,19 +53,19 @@ def run_plots(summary: Summary) -> list[Plot]:
 
 def _overview(summary: Summary) -> Plot | None:
     means = {
-        op: found for op in dict.fromkeys(r.case.op for r in summary.timed) if (found := mean_speedups(summary, op))
+        op: found
+        for op in dict.fromkeys(r.case.op for r in summary.timed)
+        if (found := mean_speedups(summary, op)).speedups
     }
     if not means:
         return None
     look, title = looks(summary.kernels), _speedup_title(summary)
-    kernels = [kernel for kernel in summary.kernels if any(kernel in found for found in means.values())]
+    kernels = [kernel for kernel in summary.kernels if any(kernel in found.speedups for found in means.values())]
     labels = [textwrap.fill(text.printable(name), 28) for name in text.short_names(kernels)]
     with panels("speedup", title, len(means), 0.8 + 0.3 * len(kernels)) as (plot, grid):
-        for axes, (op, by_kernel) in zip(grid, means.items(), strict=True):
-            rows = grouped(
-                (r for r in summary.timed if r.case.op == op and r.speedup.value > 0), lambda r: r.case.kernel
-            )
-            several = any(len(own) > 1 for own in rows.values())
+        for axes, (op, (by_kernel, problems, _)) in zip(grid, means.items(), strict=True):
+            rows = grouped((r for r in summary.ranked if r.case.problem in problems), lambda r: r.case.kernel)
+            several = len(problems) > 1
             for kernel in by_kernel:
                 place = kernels.index(kernel)
                 colour, values = look[kernel]["color"], [row.speedup.value for row in rows[kernel]]
@@ -69,19 +74,24 @@ def _overview(summary: Summary) -> Plot | None:
                 else:
                     axes.plot(rows[kernel][0].speedup[1:], [place] * 2, color=colour, alpha=0.4, linewidth=5)
                 axes.plot(by_kernel[kernel], place, "o", color=colour, markersize=9, markeredgecolor="white")
-                axes.text(1.02, place, text.times(by_kernel[kernel]), transform=axes.get_yaxis_transform(), va="center")
+                axes.text(
+                    1.02, place, text.speedup(by_kernel[kernel]), transform=axes.get_yaxis_transform(), va="center"
+                )
             axes.set_yticks(range(len(kernels)), labels if axes is grid[0] else [""] * len(kernels))
             axes.set_ylim(len(kernels) - 0.5, -0.5)
             axes.axvline(1, color="#888888", linewidth=0.8, zorder=0)
             log_axis(axes, "x", text.times)
             axes.set_title(op)
-            axes.set_xlabel("geometric mean (dot) and each problem (tick)" if several else "with its 95% interval")
+            axes.set_xlabel(
+                f"mean (dot) of {len(problems)} shared problems (ticks)" if several else "with its 95% interval"
+            )
     return plot
 
 
 def _sweep(summary: Summary, quantity: _Quantity, sweeps: list[Series]) -> Plot | None:
-    def known(rows: list[Row]) -> list[Row]:
-        return [row for row in rows if quantity.of(row).value > 0]
+    def known(rows: list[Row], trusted: bool = True) -> list[Row]:
+        shown = (row for row in rows if quantity.of(row).value > 0)
+        return [row for row in shown if trusted == (row.result.ranked or quantity.name == "memory")]
 
     sweeps = [series for series in sweeps if any(map(known, series.by_kernel.values()))]
     if not sweeps:
@@ -92,24 +102,45 @@ def _sweep(summary: Summary, quantity: _Quantity, sweeps: list[Series]) -> Plot 
     several_threads = len({series.fixed.threads for series in sweeps}) > 1
     with panels(f"{quantity.name}_{axis}", title, len(sweeps)) as (plot, grid):
         for axes, series in zip(grid, sweeps, strict=True):
-            every_size = []
+            every_size = [size for rows in series.by_kernel.values() for size in series.sizes(known(rows, False))]
             for kernel, rows in series.by_kernel.items():
                 if rows := known(rows):
                     sizes, (values, lows, highs) = (series.sizes(rows), zip(*map(quantity.of, rows), strict=True))
                     (handles[kernel],) = axes.plot(sizes, values, **look[kernel])
                     axes.fill_between(sizes, lows, highs, color=look[kernel]["color"], alpha=0.18, linewidth=0)
                     every_size += sizes
+            axes.update_datalim([(size, 1) for size in every_size], updatey=False)
             log_axis(axes, "x", lambda size: f"{size:,.0f}", every_size)
+            _limit_to_the_lines(axes)
             log_axis(axes, "y", quantity.label)
+            for kernel, rows in series.by_kernel.items():
+                if rows := known(rows, trusted=False):
+                    # At the edge if beyond it, as a doubtful time has no say in the limits.
+                    heights = np.clip([quantity.of(row).value for row in rows], *axes.get_ylim())
+                    style: dict[str, Any] = look[kernel] | {"linestyle": "", "markerfacecolor": "none", "markersize": 7}
+                    axes.plot(series.sizes(rows), heights, clip_on=False, **style)
+                    handles[_DOUBTFUL] = Line2D(
+                        [], [], color="#666666", marker="o", markerfacecolor="none", linestyle=""
+                    )
             axes.set_title(text.setting(series.fixed, several_threads))
             axes.set_xlabel(text.printable(f"{text.AXIS_NAMES[axis]}, at {text.shape(series.fixed)}"))
-        legend(plot, {kernel: handles[kernel] for kernel in summary.kernels if kernel in handles})
+        legend(plot, {name: handles[name] for name in (*summary.kernels, _DOUBTFUL) if name in handles})
     return plot
+
+
+def _limit_to_the_lines(axes: Axes) -> None:
+    """An interval from two rounds can span decades, and must not squash the lines."""
+    values = np.concatenate([line.get_ydata() for line in axes.lines])
+    room = max(1.3, (values.max() / values.min()) ** 0.06)
+    axes.set_ylim(values.min() / room, values.max() * room)
 
 
 def _errors(summary: Summary) -> Plot | None:
     """Error against time, on the largest problem of each kind that the most kernels ran."""
-    checked = grouped((row for row in summary.timed if row.result.max_error is not None), lambda row: row.case.problem)
+    checked = grouped(
+        (row for row in summary.timed if row.result.max_error is not None and not row.result.disturbed),
+        lambda row: row.case.problem,
+    )
     offset_shapes = {case.shape for case in checked if case.data == "offset"}
     kinds = grouped(checked, lambda case: (case.metric != "euclidean", case.dtype, case.op, case.data))
     chosen = [

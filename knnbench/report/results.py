@@ -65,8 +65,12 @@ class Results:
     def _page(self) -> str:
         return page.render(self.summary, self.laws, self.plots)
 
+    def text(self, details: bool = False) -> str:
+        """What `knnbench run` prints."""
+        return terminal.run_text(self.summary, details)
+
     def __repr__(self) -> str:
-        return terminal.run_text(self.summary)
+        return self.text()
 
     def _repr_html_(self) -> str:
         # A frame keeps the page's style and script out of the notebook's.

@@ -33,7 +33,8 @@ def scaling_records(laws: list[Law]) -> list[dict[str, Any]]:
     for law in laws:
         record = {name: getattr(law.case, name) for name in ("op", "metric", "kernel", "dtype", "k", "threads", "data")}
         for axis in SIZE_AXES:
-            estimate = law.exponents[axis].estimate if axis in law.exponents else UNKNOWN
+            exponent = law.exponents.get(axis)
+            estimate = exponent.estimate if exponent and exponent.is_determined else UNKNOWN
             record |= {
                 f"{axis}_exponent{end}": value for end, value in zip(("", "_low", "_high"), estimate, strict=True)
             }

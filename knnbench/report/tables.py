@@ -3,10 +3,9 @@
 import math
 from statistics import geometric_mean
 
-from knnbench.analysis.intervals import Estimate
-from knnbench.analysis.scaling import Law
-from knnbench.analysis.summary import SIZE_AXES, Row, Summary, grouped, setting
-from knnbench.analysis.winners import Crossover, Lead
+from knnbench.analysis.scaling import Exponent, Law
+from knnbench.analysis.summary import SIZE_AXES, Row, Summary, grouped, without_sizes
+from knnbench.analysis.winners import Crossover, Lead, mean_speedups
 from knnbench.kernels.memory import format_bytes
 from knnbench.oracle.status import Status
 from knnbench.plan.case import Shape
@@ -14,6 +13,30 @@ from knnbench.report import text
 from knnbench.report.text import Table
 
 _WORST_SHOWN = 4
+DISTURBED_MARK, INEXACT_MARK = "?", "~"
+
+
+def ladder_table(summary: Summary) -> Table:
+    """A line per kernel: its mean speedups, and its time on the largest problem that the most kernels ran."""
+    means = {op: mean_speedups(summary, op) for op in dict.fromkeys(row.case.op for row in summary.rows)}
+    timed = grouped(summary.ranked or summary.timed, lambda row: row.case.problem)
+    if not timed:
+        return Table("", [], [])
+    example = max(timed, key=lambda problem: (len(timed[problem]), math.prod(problem.shape)))
+    times = {row.case.kernel: _cell(row, as_time=True) for row in summary.problems[example]}
+    lines = [
+        [
+            name,
+            times.get(kernel, ""),
+            *(text.speedup(found.speedups[kernel]) if kernel in found.speedups else "" for found in means.values()),
+        ]
+        for kernel, name in zip(summary.kernels, text.short_names(summary.kernels), strict=True)
+    ]
+    shared = " and ".join(f"{len(found.problems):,} {op}" for op, found in means.items() if found.problems)
+    title = f"The time at {text.shape(example)} ({text.setting(example, threads=True)})"
+    if shared:
+        title += f", and the mean speedup over {summary.baseline} on the {shared} problems that these all ran"
+    return Table(title, ["kernel", "time", *means], lines)
 
 
 def speedup_tables(summary: Summary) -> list[Table]:
@@ -38,10 +61,17 @@ def speedup_tables(summary: Summary) -> list[Table]:
 def _cell(row: Row | None, as_time: bool = False) -> str:
     if row is None or not row.result.timed:
         return row.result.status if row else ""
-    mark = "~" * (row.result.status is Status.INEXACT)
+    mark = DISTURBED_MARK if row.result.disturbed else INEXACT_MARK if row.result.status is Status.INEXACT else ""
     if as_time or math.isnan(row.speedup.value):
         return mark + text.duration(row.seconds.value).replace(" ", "") + text.margin(row.seconds)
-    return mark + text.number(row.speedup.value).replace(",", "") + (text.margin(row.speedup) or "×")
+    slower = row.speedup.value < 0.9995
+    factor = text.number(1 / row.speedup.value if slower else row.speedup.value).replace(",", "")
+    return mark + ("1/" if slower else "") + factor + (text.margin(row.speedup) or "×")
+
+
+def status(row: Row) -> str:
+    doubts = {"disturbed": row.result.disturbed, "useless": row.result.useless}
+    return ", ".join([row.result.status, *(word for word, applies in doubts.items() if applies)])
 
 
 def _by_kernel(title: str, rows: list[Row]) -> Table:
@@ -49,11 +79,11 @@ def _by_kernel(title: str, rows: list[Row]) -> Table:
         result = row.result
         time = f"{text.duration(row.seconds.value)} {text.margin(row.seconds):>5}" if result.timed else ""
         speedup = (
-            "" if math.isnan(row.speedup.value) else f"{text.times(row.speedup.value)} {text.margin(row.speedup):>5}"
+            "" if math.isnan(row.speedup.value) else f"{text.speedup(row.speedup.value)} {text.margin(row.speedup):>5}"
         )
         error = "" if result.max_error is None else f"{result.max_error:.0e}"
         memory = "" if result.peak_bytes is None else format_bytes(result.peak_bytes)
-        return [row.case.kernel, result.status, time, speedup, error, text.percent(result.accuracy), memory]
+        return [row.case.kernel, status(row), time, speedup, error, text.percent(result.accuracy), memory]
 
     header = ["kernel", "status", "time", "speedup", "max error", "accuracy", "memory"]
     return Table(title, header, list(map(line, rows)), labels=2)
@@ -95,17 +125,20 @@ def _lead_tables(leads: list[Lead]) -> list[Table]:
     ]
 
 
-def _exponent(estimate: Estimate) -> str:
+def _exponent(exponent: Exponent) -> str:
+    if not exponent.is_determined:
+        return "not determined"
+    estimate = exponent.estimate
     return f"{estimate.value:z.2f}" + ("" if math.isnan(estimate.high) else f" ± {estimate.high - estimate.value:.2f}")
 
 
 def scaling_tables(laws: list[Law]) -> list[Table]:
     tables = []
-    for group in grouped(laws, lambda law: setting(law.case)).values():
+    for group in grouped(laws, lambda law: without_sizes(law.case)).values():
         lines = [
             [
                 law.case.kernel,
-                *(_exponent(law.exponents[axis].estimate) if axis in law.exponents else "" for axis in SIZE_AXES),
+                *(_exponent(law.exponents[axis]) if axis in law.exponents else "" for axis in SIZE_AXES),
                 law.fit_in_words,
             ]
             for law in group
@@ -132,7 +165,7 @@ def prediction_tables(laws: list[Law], shape: Shape) -> list[Table]:
             ["kernel", "predicted time", "predicted memory", "note"],
             list(map(line, group)),
         )
-        for group in grouped(laws, lambda law: setting(law.case)).values()
+        for group in grouped(laws, lambda law: without_sizes(law.case)).values()
     ]
 
 
@@ -152,7 +185,7 @@ def first_call_table(summary: Summary) -> Table:
             (rows[first["kernel"]], rows["no_loop"])
             for problem, listed in summary.problems.items()
             if (problem.op, problem.dtype) == (first["op"], first["dtype"])
-            and {first["kernel"], "no_loop"} <= (rows := {r.case.kernel: r for r in listed if r.result.timed}).keys()
+            and {first["kernel"], "no_loop"} <= (rows := {r.case.kernel: r for r in listed if r.result.ranked}).keys()
         ]
         repaid = ["", "", ""]
         if pairs and first["kernel"] != "no_loop":
@@ -171,7 +204,9 @@ def efficiency_table(summary: Summary) -> Table:
     lines = []
     for product in summary.run.products:
         rows = [
-            row for row in summary.timed if (row.case.dtype, row.case.threads) == (product["dtype"], product["threads"])
+            row
+            for row in summary.ranked
+            if (row.case.dtype, row.case.threads) == (product["dtype"], product["threads"])
         ]
         label = f"{product['dtype']}, {text.count(product['threads'], 'thread')}"
         lines.append(["matrix product", label, "", text.number(product["gflops"]), "100%"])
@@ -179,7 +214,7 @@ def efficiency_table(summary: Summary) -> Table:
             best = max(row.gflops for row in own)
             lines.append([kernel, label, op, text.number(best), f"{best / product['gflops']:.1%}"])
     title = "Best speed, at 2·m·n·d operations a call, beside this machine's bare matrix product"
-    return Table(title, ["kernel", "setting", "operation", "GFLOP/s", "share"], lines, labels=3)
+    return Table(title, ["kernel", "dtype and threads", "operation", "GFLOP/s", "share"], lines, labels=3)
 
 
 def recall_table(summary: Summary) -> Table:

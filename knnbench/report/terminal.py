@@ -9,31 +9,42 @@ from knnbench.report import findings, tables, text
 from knnbench.report.text import Table
 from knnbench.store.run import Result
 
-_KEY = "Cells are speedups, with 95% intervals; the baseline's are times. ~ marks a result that is inexact."
+_KEY = (
+    "Cells are speedups with 95% intervals, where 1/4 is four times slower, or times where there is no speedup. "
+    f"{tables.INEXACT_MARK} marks an inexact result, and {tables.DISTURBED_MARK} a disturbed time."
+)
 _EXCUSE = (
     " The inputs marked wrong or failed are hard ones, made to break textbook formulas. Only the exact kernels"
     " must be right on them."
 )
-_WINNERS_PER_OP = 4
+_CHANGES_PER_OP = 2
+_MOST_TABLE_LINES = 20
 
 
-def run_text(summary: Summary) -> str:
-    shown = tables.speedup_tables(summary)
-    by_shape = any(table.header[0] != "kernel" for table in shown)
-    blocks = [*map(str, shown), *[_KEY] * by_shape]
-    extra = [tables.accuracy_table(summary)] * by_shape + [tables.first_call_table(summary)]
-    extra += [tables.efficiency_table(summary)]
+def run_text(summary: Summary, details: bool = False) -> str:
+    """One screen: the full tables only if they are short, or asked for."""
+    full = tables.speedup_tables(summary)
+    by_shape = any(table.header[0] != "kernel" for table in full)
+    blocks = list(map(text.paragraph, findings.held_cores(summary)))
+    in_full = details or "\n\n".join(map(str, full)).count("\n") < _MOST_TABLE_LINES
+    if in_full:
+        blocks += [*map(str, full), *([text.paragraph(_KEY)] if by_shape else [])]
+    extra = [] if in_full else [tables.ladder_table(summary)]
+    # Where each kernel has a line of its own in full, that line has its accuracy.
+    if by_shape if in_full else len(summary.problems) <= _MOST_TABLE_LINES / 2:
+        extra.append(tables.accuracy_table(summary))
+    extra += [tables.first_call_table(summary), tables.efficiency_table(summary)]
     extra += tables.lead_tables(leads(summary)) if summary.run.preset in ("peers", "gpu") else []
     blocks += [str(table) for table in extra if table.rows]
+    means = findings.speedups(summary) if in_full and len(summary.problems) > 1 else []
     sections = {
-        "Agreement": findings.agreement(summary) + findings.omissions(summary),
+        "Agreement": findings.agreement(summary),
         "GPU": findings.card(summary),
-        "Who wins where": findings.speedups(summary)
-        + findings.who_wins(summary, _WINNERS_PER_OP)
-        + findings.noise(summary),
+        "Who wins where": means + findings.who_wins(summary, _CHANGES_PER_OP) + findings.memory(summary),
+        "Doubts and gaps": findings.doubts(summary) + findings.omissions(summary, details),
     }
     blocks += [bullets(title, lines) for title, lines in sections.items() if lines]
-    return "\n\n".join(blocks)
+    return "\n\n".join(blocks if in_full else [*blocks, "--details prints every case."])
 
 
 def bullets(title: str, lines: list[str]) -> str:

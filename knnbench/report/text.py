@@ -39,6 +39,11 @@ def times(ratio: float) -> str:
     return f"{number(ratio)}×"
 
 
+def speedup(ratio: float) -> str:
+    """In words where it is below 1, as "0.225×" is hard to read."""
+    return times(ratio) if ratio >= 0.9995 else f"{times(1 / ratio)} slower"
+
+
 def margin(estimate: Estimate) -> str:
     """The interval's reach above its value, or nothing where there is none. Past tenfold, it says nothing."""
     reach = estimate.high / estimate.value - 1
@@ -51,6 +56,10 @@ def percent(share: float | None) -> str:
 
 def count(amount: int, noun: str) -> str:
     return f"{amount:,} {noun}{'s' * (amount != 1)}"
+
+
+def held_cores(held: int, threads: int) -> str:
+    return f"Other work holds {count(held, 'core')}, so every kernel is timed on {count(threads, 'thread')}."
 
 
 def shape(case: Case) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch, Rectangle
 
-from knnbench.analysis.summary import SIZE_AXES, Summary, grouped, setting
+from knnbench.analysis.summary import SIZE_AXES, Summary, grouped, without_sizes
 from knnbench.analysis.winners import winners
 from knnbench.plan.case import Case
 from knnbench.report import text
@@ -21,7 +21,7 @@ def winner_map(summary: Summary) -> Plot | None:
     fastest = winners(summary)
     planes = [
         (x, y, *plane)
-        for problems in grouped(fastest, setting).values()
+        for problems in grouped(fastest, without_sizes).values()
         for x, y in combinations(SIZE_AXES, 2)
         if (plane := _fullest_plane(problems, x, y))
     ][:_MOST_PANELS]

@@ -9,28 +9,43 @@ from support import simulated_run
 from knnbench.analysis import intervals, verdict
 from knnbench.analysis.scaling import fit_exponent, laws
 from knnbench.analysis.summary import Summary
-from knnbench.analysis.winners import crossovers, leads, winners
+from knnbench.analysis.winners import crossovers, leads, mean_speedups, winner_changes, winners
 from knnbench.oracle.status import Status
-from knnbench.report import findings
+from knnbench.report import findings, tables
 
 
 def noisy(rng, seconds, noise, rounds=5):
-    return (seconds * np.exp(rng.normal(0, noise, (rounds, 1)))).tolist()
+    return dict(enumerate(seconds * np.exp(rng.normal(0, noise, rounds))))
 
 
-@pytest.mark.parametrize("rounds", [3, 5])
-def test_intervals_cover_at_their_rate(rounds):
-    rng = np.random.default_rng(0)
-    found = [intervals.ratio(noisy(rng, 3, 0.05, rounds), noisy(rng, 1, 0.05, rounds)) for _ in range(2000)]
-    assert 0.93 < np.mean([low < 3 < high for _, low, high in found]) < 0.975
+@pytest.mark.parametrize("drift", [0, 0.1])
+@pytest.mark.parametrize(("slow_rounds", "fast_rounds"), [(3, 3), (5, 5), (3, 5), (2, 5), (5, 4)])
+def test_intervals_cover_at_their_rate(slow_rounds, fast_rounds, drift):
+    rng, covered = np.random.default_rng(0), []
+    for _ in range(2000):
+        machine = np.exp(drift * np.arange(5))
+        slow, fast = (
+            {number: time * machine[number] for number, time in noisy(rng, seconds, 0.03, rounds).items()}
+            for seconds, rounds in ((3, slow_rounds), (1, fast_rounds))
+        )
+        _, low, high = intervals.ratio(slow, fast)
+        covered.append(low < 3 < high)
+    assert 0.93 <= np.mean(covered) < 0.975
+
+
+def test_a_speedup_comes_from_the_rounds_that_were_clean_for_both():
+    run = simulated_run({"a": lambda *_: 1, "b": lambda *_: 1}, [(1, 1, 1)])
+    run.results[0].samples, run.results[0].disturbed_rounds = [[4.0], [400.0], [4.4], [4.8]], [1]
+    run.results[1].samples, run.results[1].disturbed_rounds = [[1.0], [1.0], [1.1], [70.0], [1.3]], [3]
+    assert Summary(run).rows[1].speedup == pytest.approx((4, 4, 4))
 
 
 def test_one_stalled_process_does_not_count():
-    assert intervals.seconds([[1.0], [1.0], [90.0], [1.0], [1.0]]).value == 1
+    assert intervals.seconds(dict(enumerate([1, 1, 90, 1, 1]))).value == 1
 
 
 def test_one_process_gives_no_interval():
-    assert np.isnan(intervals.seconds([[1.0, 1.1, 0.9]]).high)
+    assert np.isnan(intervals.seconds({0: 1.0}).high)
 
 
 @pytest.mark.parametrize(("exponent", "overhead"), [(0, 0), (0.5, 0), (1, 0), (2, 0), (1, 10), (2, 50)])
@@ -81,20 +96,74 @@ def test_winners_ties_and_crossovers():
     assert (found.rising, found.falling, found.size) == ("flat", "linear", pytest.approx(100, rel=0.05))
 
 
+def test_a_winner_changes_only_when_it_is_clearly_beaten():
+    costs = {"flat": lambda m, n, d: 100, "linear": lambda m, n, d: m}
+    (found,) = winner_changes(Summary(simulated_run(costs, [(m, 9, 9) for m in (10, 100, 1000)])))
+    assert found[1:] == ("n_test", (100, 1000), "linear", "flat")
+
+
 def test_no_kernel_wins_unopposed_or_ties_by_noise():
     run = simulated_run({"quick": lambda *_: 1e-3, "slow": lambda *_: 2e-2}, [(1, 1, 1), (2, 2, 2)])
-    run.results[1].samples, run.results[2].status = [[2e-3], [2e-1]], Status.SKIPPED
+    run.results[1].samples, run.results[2].status = [[1.5e-2], [2.9e-2]], Status.SKIPPED
     assert list(winners(Summary(run)).values()) == [["quick"]]
-    assert "1 of its 3 times" in findings.noise(Summary(run))[0]
-    assert not findings.noise(Summary(simulated_run({"quick": lambda *_: 1e-3}, [(1, 1, 1)])))
+    assert "1 of its 3 times" in findings.doubts(Summary(run))[0]
+    assert not findings.doubts(Summary(simulated_run({"quick": lambda *_: 1e-3}, [(1, 1, 1)])))
 
 
-def test_the_baseline_is_the_lowest_rung_that_completed():
+def test_a_useless_result_never_wins():
+    run = simulated_run({"right": lambda *_: 1, "zeros": lambda *_: 1e-3}, [(1, 1, 1)])
+    run.results[1].status, run.results[1].useless = Status.INEXACT, True
+    assert list(winners(Summary(run)).values()) == [["right"]]
+    assert list(mean_speedups(Summary(run), "pairwise").speedups) == ["right"]
+
+
+@pytest.mark.parametrize(
+    ("samples", "disturbed_rounds"), [([[0.016]] * 3, [0, 1, 2]), ([[0.016], [0.013], [35e-6], [37e-6], [47e-6]], [])]
+)
+def test_a_disturbed_time_decides_nothing(samples, disturbed_rounds):
+    costs = {"slow": lambda m, n, d: 1e-2 * m, "middle": lambda m, n, d: 1e-4 * m, "fast": lambda m, n, d: 35e-6 * m}
+    run = simulated_run(costs, [(m, 1, 1) for m in (1, 10, 100)])
+    run.results[2].samples, run.results[2].disturbed_rounds = samples, disturbed_rounds
+    summary = Summary(run)
+    assert [record["disturbed"] for record in summary.records()] == [False] * 2 + [True] + [False] * 6
+    assert list(winners(summary).values()) == [["fast"]] * 2
+    assert mean_speedups(summary, "pairwise").speedups["fast"] == pytest.approx(1e-2 / 35e-6, rel=0.02)
+    assert laws(summary)[2].exponents["n_test"].estimate.value == pytest.approx(1, abs=0.02)
+    assert "1 of the 9 times are disturbed (fast 1)" in findings.doubts(summary)[0]
+    assert str(tables.speedup_tables(summary)[0]).count(" ?") == 1
+
+
+def test_means_are_over_the_same_problems():
+    # On its own problems the slower kernel would have the higher mean.
+    costs = {"base": lambda m, n, d: m**2, "faster": lambda m, n, d: m / 3, "slower": lambda m, n, d: m / 2}
+    run = simulated_run(costs, [(m, 1, 1) for m in (1, 10, 1000)], noise=0)
+    run.results[2].status = run.results[7].status = Status.SKIPPED
+    means = mean_speedups(Summary(run), "pairwise")
+    assert (means.speedups, len(means.problems)) == (pytest.approx({"base": 1, "faster": 30, "slower": 20}), 1)
+
+
+def test_a_skip_never_changes_the_baseline():
     run = simulated_run(dict.fromkeys(["two_loop", "one_loop", "simd"], lambda m, n, d: 1), [(1, 1, 1), (2, 1, 1)])
-    assert Summary(run).baseline == "two_loop"
     run.results[3].status = Status.SKIPPED
+    assert Summary(run).baseline == "two_loop"
+    assert [np.isnan(row.speedup.value) for row in Summary(run).rows] == [False] * 3 + [True] * 3
+    run.results[0].status = Status.WRONG
     assert Summary(run).baseline == "one_loop"
-    assert [np.isnan(row.speedup.value) for row in Summary(run, "two_loop").rows] == [False] * 3 + [True] * 3
+
+
+def test_an_exponent_that_the_times_leave_open_is_not_determined():
+    times = {1: 1, 4: 1, 16: 1, 64: 30}  # any steep enough power fits the one point that rises
+    (law,) = laws(Summary(simulated_run({"a": lambda m, n, d: times[m]}, [(m, 9, 9) for m in times], noise=0.03)))
+    assert "not determined" in law.fit_in_words
+    assert tables.scaling_tables([law])[0].rows[0][1] == "not determined"
+
+
+def test_memory_that_was_not_measured_names_no_hungriest_kernel():
+    run = simulated_run({"lean": lambda *_: 1, "greedy": lambda *_: 1}, [(1, 1, 1)])
+    run.results[0].peak_bytes = 400_000
+    assert "not measured for greedy on 1 case" in findings.memory(Summary(run))[0]
+    run.results[1].peak_bytes = 10**9
+    assert "greedy needs the most" in findings.memory(Summary(run))[0]
 
 
 def test_a_lead_is_over_the_best_brute_force_peer_of_any_run():
