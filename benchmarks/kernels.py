@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-from .revisions import METRICS, OPS, SWEEPS, Truth, has_kernel, library, stopwatch, tracked_case
+from .revisions import DEFAULT_METRICS, OPS, SWEEPS, Truth, has_kernel, library, stopwatch, tracked_case
 
 LADDER = SWEEPS["TestRows"][0]
 _SHAPE = (32, 400, 64)
@@ -28,7 +28,7 @@ class _Sweep:
 
     def __init_subclass__(cls) -> None:
         kernels, *sizes = SWEEPS[cls.__name__]
-        cls.params = [list(kernels), list(METRICS), *sizes]
+        cls.params = [list(kernels), list(DEFAULT_METRICS), *sizes]
 
     def setup_cache(self) -> None:
         """Compile in a process of its own, or the compiler's memory would be the peak."""

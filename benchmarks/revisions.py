@@ -10,7 +10,8 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from knnbench.data.synthetic import generate
-from knnbench.kernels.contract import METRICS, OPS
+from knnbench.kernels.contract import OPS
+from knnbench.kernels.metrics import DEFAULT_METRICS
 from knnbench.oracle.judge import Truth
 from knnbench.plan.tracked import SWEEPS, tracked_case
 from knnbench.worker import stopwatch
@@ -24,4 +25,14 @@ if os.environ.get("ASV_ENV_TYPE") == "virtualenv":
 
 stopwatch.settle_allocator()
 
-__all__ = ["METRICS", "OPS", "SWEEPS", "Truth", "generate", "has_kernel", "library", "stopwatch", "tracked_case"]
+__all__ = [
+    "DEFAULT_METRICS",
+    "OPS",
+    "SWEEPS",
+    "Truth",
+    "generate",
+    "has_kernel",
+    "library",
+    "stopwatch",
+    "tracked_case",
+]

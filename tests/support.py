@@ -75,18 +75,28 @@ def case_inputs(case):
     ]
 
 
-def assert_close(got, true, metric):
-    tolerance = TOLERANCE[got.dtype.name]
+def assert_close(got, true, metric, lengths=None):
+    """For dot, `lengths` is each entry's ‖a‖‖b‖."""
+    tolerance, limits = TOLERANCE[got.dtype.name], np.finfo(got.dtype)
     if metric == "cosine":
         assert ((got >= 0) & (got <= 2)).all()
         np.testing.assert_allclose(got, true, rtol=0, atol=tolerance)
         return
     with np.errstate(over="ignore"):
+        if metric == "dot":
+            got, true = (np.clip(values.astype(float), limits.min, limits.max) for values in (got, true))
+            assert (np.abs(got - true) <= tolerance * lengths + float(limits.smallest_subnormal)).all()
+            return
         true = np.where(np.isinf(true.astype(got.dtype)), np.inf, true)
-    np.testing.assert_allclose(
-        got.astype(float), true, rtol=tolerance, atol=float(np.finfo(got.dtype).smallest_subnormal)
-    )
+    tolerance *= 2 if metric == "sqeuclidean" else 1
+    np.testing.assert_allclose(got.astype(float), true, rtol=tolerance, atol=float(limits.smallest_subnormal))
     assert (got[true == 0] == 0).all()
+
+
+@np.errstate(all="ignore")
+def length_products(X_test, X_train):
+    test, train = (oracle.lengths(np.asarray(X, float)) for X in (X_test, X_train))
+    return np.nan_to_num(test[:, None] * train, posinf=np.inf)
 
 
 def assert_exact_search(X_test, X_train, k, metric="euclidean", kernel="simd"):
@@ -94,8 +104,10 @@ def assert_exact_search(X_test, X_train, k, metric="euclidean", kernel="simd"):
     distances, indices = knnbench.search(X_test, X_train, k, metric=metric, kernel=kernel)
     true = oracle.distances(np.asarray(X_test), np.asarray(X_train), metric)
     found = np.take_along_axis(true, indices, axis=1)
-    assert_close(distances, found, metric)
-    assert_close(found, np.sort(true, axis=1)[:, :k], metric)
+    lengths, nearest = length_products(X_test, X_train), np.argsort(true, axis=1)[:, :k]
+    own, of_nearest = (np.take_along_axis(lengths, chosen, axis=1) for chosen in (indices, nearest))
+    assert_close(distances, found, metric, own)
+    assert_close(found, np.take_along_axis(true, nearest, axis=1), metric, np.maximum(own, of_nearest))
     assert all(len(set(row)) == k for row in indices.tolist())
     # A row's earlier copies come before it.
     _, kind = np.unique(np.asarray(X_train), axis=0, return_inverse=True)
@@ -115,6 +127,7 @@ def assert_exact(X_test, X_train, k, metric="euclidean", kernel="simd"):
         knnbench.pairwise(X_test, X_train, metric=metric, kernel=kernel),
         oracle.distances(X_test, X_train, metric),
         metric,
+        length_products(X_test, X_train),
     )
     assert_exact_search(X_test, X_train, k, metric, kernel)
 

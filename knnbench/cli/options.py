@@ -16,7 +16,7 @@ Kernel = Annotated[
     Many, _option("--kernel", "NAMES", "From `knnbench list`, or your own as file.py:function or file.py:Class.method.")
 ]
 Op = Annotated[Many, _option("--op", "NAMES", "pairwise, search or both.")]
-Metric = Annotated[Many, _option("--metric", "NAMES", "euclidean, cosine or both.")]
+Metric = Annotated[Many, _option("--metric", "NAMES", "euclidean, cosine, sqeuclidean, manhattan or dot.")]
 Dtype = Annotated[Many, _option("--dtype", "NAMES", "float32, float64 or both.")]
 NTest = Annotated[Many, _option("--n-test", "SIZES", "Test rows, m. Lists of sizes form a Cartesian product.")]
 NTrain = Annotated[Many, _option("--n-train", "SIZES", "Training rows, n.")]

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from knnbench.errors import InputError
-from knnbench.kernels.contract import METRICS, Array
+from knnbench.kernels.contract import Array
+from knnbench.kernels.metrics import METRICS
 
 NONE = "none"  # as the value of --label or --ignore
 

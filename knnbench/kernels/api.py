@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from knnbench.kernels.contract import (
-    METRICS,
     Array,
     Neighbours,
     Resident,
@@ -16,12 +15,12 @@ from knnbench.kernels.contract import (
     as_training_set,
     check_out,
     is_small_and_ready,
-    refuse_name,
     require_finite,
     require_finite_inputs,
     result_dtype,
 )
 from knnbench.kernels.memory import ALWAYS_FITS, require_memory
+from knnbench.kernels.metrics import find_metric
 from knnbench.kernels.table import KernelLike, Searcher, find
 
 
@@ -34,14 +33,13 @@ def pairwise(
     out: Array | None = None,
 ) -> Array:
     """The m×n distances from each row of `X_test` (m×d) to each row of `X_train` (n×d)."""
-    chosen = find(kernel)
-    if metric not in METRICS:
-        refuse_name("metric", metric, METRICS)
-    if chosen.checks_values and out is None and is_small_and_ready(X_test, X_train):
-        return chosen.code.pairwise(X_test, X_train, metric)
+    chosen, measure = find(kernel), find_metric(metric)
+    if chosen.checks_values and metric in chosen.metrics and out is None and is_small_and_ready(X_test, X_train):
+        return chosen.code.pairwise(X_test, X_train, measure)
     train = as_training_set(chosen.recognize(X_train))
     test = as_queries(chosen.recognize(X_test), train)
     dtype = result_dtype(test, train)
+    chosen.require("pairwise", metric, dtype.name)
     m, n = len(test), len(train)
     if not isinstance(test, Resident):
         if out is not None:
@@ -49,14 +47,13 @@ def pairwise(
         elif m * n * 8 > ALWAYS_FITS:
             require_memory(m * n * dtype.itemsize, f"a {m}×{n} result", "search() finds neighbours without it")
     if chosen.on_card:
-        return chosen.card.pairwise(chosen.code, test, train, metric, dtype, out)
+        return chosen.card.pairwise(chosen.code, test, train, measure, dtype, out)
     test, train = as_native(test, dtype), as_native(train, dtype)
 
     if chosen.checks_values and m and (out is None or out.flags.carray):
-        return chosen.code.pairwise(test, train, metric, out)
-    chosen.require("pairwise", metric, dtype.name)
+        return chosen.code.pairwise(test, train, measure, out)
     require_finite_inputs(test, train)
-    distances = chosen.code.pairwise(test, train, metric) if m else np.empty((0, n), dtype)
+    distances = chosen.code.pairwise(test, train, measure) if m else np.empty((0, n), dtype)
     if out is None:
         return np.asarray(distances, dtype)
     out[...] = distances
@@ -67,9 +64,9 @@ def search(
     X_test: ArrayLike, X_train: ArrayLike, k: SupportsIndex, *, metric: str = "euclidean", kernel: KernelLike = "auto"
 ) -> Neighbours:
     """The `k` training rows nearest to each test row, as (distances, indices), nearest first."""
-    chosen = find(kernel)
-    if chosen.checks_values and metric in METRICS and is_small_and_ready(X_test, X_train):
-        return chosen.code.fit(X_train, metric)(X_test, as_k(k, X_train.shape[0]))  # type: ignore[union-attr]
+    chosen, measure = find(kernel), find_metric(metric)
+    if chosen.checks_values and metric in chosen.metrics and is_small_and_ready(X_test, X_train):
+        return chosen.code.fit(X_train, measure)(X_test, as_k(k, X_train.shape[0]))  # type: ignore[union-attr]
     return Index(X_train, metric, chosen).search(X_test, k)
 
 
@@ -88,9 +85,7 @@ class Index:
 
     def __init__(self, X_train: ArrayLike, metric: str, kernel: KernelLike) -> None:
         self.kernel = find(kernel)
-        if metric not in METRICS:
-            refuse_name("metric", metric, METRICS)
-        self.metric = metric
+        self.metric = find_metric(metric).name
         self.train = as_training_set(self.kernel.recognize(X_train))
         self._searchers: dict[np.dtype[Any], Searcher] = {}
 
@@ -100,14 +95,14 @@ class Index:
         return self._searchers[dtype]
 
     def _fit(self, dtype: np.dtype[Any]) -> Searcher:
-        kernel, train = self.kernel, self.train
+        kernel, train, metric = self.kernel, self.train, find_metric(self.metric)
+        kernel.require("search", self.metric, dtype.name)
         if kernel.on_card:
-            return kernel.card.fit(kernel.code, train, self.metric, dtype)
+            return kernel.card.fit(kernel.code, train, metric, dtype)
         if not kernel.checks_values:
-            kernel.require("search", self.metric, dtype.name)
             require_finite(train, "X_train")
             train = as_native(train, dtype)
-        return kernel.fit(train, self.metric)
+        return kernel.fit(train, metric)
 
     def search(self, X_test: ArrayLike, k: SupportsIndex) -> Neighbours:
         test = as_queries(self.kernel.recognize(X_test), self.train)

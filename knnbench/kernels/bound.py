@@ -12,13 +12,13 @@ u be the unit roundoff of the sums. Note that 2‖a‖‖b‖ ≤ A + B. A tile 
 
 So the error is at most ε(A + B), and each kind of tile brings its own r and h. As the error splits into a
 share for each row, one far-away row widens only its own margin. Underflow adds an absolute error far below
-TINY. A row with A ≥ WILD might overflow, so it is packed as zeros, and the product says nothing about it.
+TINY. A huge row, one with A ≥ HUGE, might overflow, so it is packed as zeros and the product says nothing about it.
 """
 
-RUN = 128  # terms that are summed by themselves, so that h does not grow as d does
+RUN = 64  # terms that are summed by themselves, so that h does not grow as d does
 LENGTH = 32000.0
 TINY = 2.0**-90
-WILD = 2.0**110
+HUGE = 2.0**110
 
 # Between these, a float64 sum of squares has lost nothing. Outside, it is taken on rows times UP or DOWN.
 SAFE_LOW, SAFE_HIGH = 2.0**-900, 2.0**1000

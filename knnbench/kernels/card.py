@@ -14,6 +14,7 @@ from knnbench.errors import InputError
 from knnbench.kernels.contract import FLOAT32, Array, Resident, as_native, require_finite, row_blocks
 from knnbench.kernels.driver import is_interpreted
 from knnbench.kernels.memory import TooLargeError
+from knnbench.kernels.metrics import Metric
 
 Matrix = Array | Resident
 _KIND = "cpu" if is_interpreted() else "cuda"
@@ -69,7 +70,7 @@ def download(result: Any, out: Array | None = None) -> Any:
     return out
 
 
-def pairwise(code: Any, X_test: Matrix, X_train: Matrix, metric: str, dtype: np.dtype[Any], out: Any) -> Any:
+def pairwise(code: Any, X_test: Matrix, X_train: Matrix, metric: Metric, dtype: np.dtype[Any], out: Any) -> Any:
     """The result is where `X_test` is. One for the host is made in blocks, and so need not fit on the card."""
     m, n = len(X_test), len(X_train)
     with _working_on(X_train, X_test) as device:
@@ -88,7 +89,7 @@ def pairwise(code: Any, X_test: Matrix, X_train: Matrix, metric: str, dtype: np.
     return result if out is None else out
 
 
-def fit(code: Any, X_train: Matrix, metric: str, dtype: np.dtype[Any]) -> Callable[[Matrix, int], Any]:
+def fit(code: Any, X_train: Matrix, metric: Metric, dtype: np.dtype[Any]) -> Callable[[Matrix, int], Any]:
     """The training rows stay on the card from search to search."""
     with _working_on(X_train) as device:
         train = _checked(X_train, "X_train", dtype, device)

@@ -4,6 +4,7 @@ import hashlib
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from pickle import UnpicklingError
@@ -12,8 +13,31 @@ from typing import Any
 
 import numba
 import numpy as np
+from numba.extending import typeof_impl
 
 _COMPILING = threading.Lock()
+_KERNELS = Path(__file__).parent
+# What compiled code may call or read, besides the modules of its own folder.
+_SHARED_SOURCES = ("bound.py", "jit.py", "metrics.py", "simd/**/*.py")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Static:
+    """A record that compiled code reads as it would a module: each field is a constant, or a function to call.
+
+    Code that takes one is compiled once for each, and holds nothing of the others.
+    """
+
+    name: str
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}.{self.name}"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return str, (self.name,)  # for numba's cache key, which must be the same in every process
+
+
+typeof_impl.register(Static)(lambda record, _: numba.types.Module(record))
 
 
 class Compiled(dict[np.dtype[Any], Callable[..., Any]]):
@@ -31,8 +55,10 @@ class Compiled(dict[np.dtype[Any], Callable[..., Any]]):
         rows = f"Array({dtype}, 2, 'C', readonly=True)"
         signature = f"({self.arguments.format(real=dtype, rows=rows)},)"
         # numba names its cache file after the function, and does not notice an edit to a callee.
-        function = FunctionType(self.function.__code__, self.function.__globals__)
-        function.__qualname__ = f"{function.__name__}_{dtype}_{_source_digest()}"
+        function = FunctionType(self.function.__code__, self.function.__globals__, closure=self.function.__closure__)
+        statics = [cell.cell_contents.name for cell in function.__closure__ or ()]
+        digest = _source_digest(Path(function.__code__.co_filename).parent)
+        function.__qualname__ = "_".join([function.__name__, *statics, dtype.name, digest])
         options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, **self.options}
         try:
             code = _cached(function, signature, options)
@@ -47,8 +73,10 @@ def _cached(function: Any, signature: str, options: dict[str, Any]) -> Any:
     if numba.config.DISABLE_JIT:
         return code
 
+    stem, _, digest = function.__qualname__.rpartition("_")
+
     def forget(but: str | None) -> None:
-        for file in Path(code.stats.cache_path).glob(f"*.{function.__qualname__.rpartition('_')[0]}_*.nb[ic]"):
+        for file in Path(code.stats.cache_path).glob(f"*.{stem}_*.nb[ic]"):
             if not but or but not in file.name:
                 with suppress(OSError):
                     file.unlink()
@@ -59,13 +87,16 @@ def _cached(function: Any, signature: str, options: dict[str, Any]) -> Any:
         forget(but=None)
         code.compile(signature)
     if code.stats.cache_misses:
-        forget(but=_source_digest())  # or every edit and upgrade would leave its files behind
+        forget(but=digest)  # or every edit and upgrade would leave its files behind
     code.disable_compile()
     return code
 
 
 def compiled(arguments: str, **options: Any) -> Callable[[Any], Compiled]:
-    """An entry point. In `arguments`, {real} is the dtype and {rows} an input matrix of it."""
+    """An entry point. In `arguments`, {real} is the dtype and {rows} an input matrix of it.
+
+    If it is defined inside another function, what it takes from there must be `Static`.
+    """
     return lambda function: Compiled(function, arguments, options)
 
 
@@ -74,9 +105,9 @@ def helper(function: Callable[..., Any], **options: Any) -> Any:
     return numba.njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True, **options)(function)
 
 
-def inlined(function: Callable[..., Any]) -> Any:
+def inlined(function: Callable[..., Any], **options: Any) -> Any:
     """A helper that inner loops call."""
-    return helper(function, forceinline=True)
+    return helper(function, forceinline=True, **options)
 
 
 def section(function: Callable[..., Any]) -> Any:
@@ -85,6 +116,7 @@ def section(function: Callable[..., Any]) -> Any:
 
 
 @cache
-def _source_digest() -> str:
-    sources = sorted(Path(__file__).parent.rglob("*.py"))
+def _source_digest(folder: Path) -> str:
+    shared = (path for pattern in _SHARED_SOURCES for path in _KERNELS.glob(pattern))
+    sources = sorted({*shared, *folder.rglob("*.py")})
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:12]

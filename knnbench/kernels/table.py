@@ -1,7 +1,7 @@
 """The kernel table. Tests, timings and plots all follow it, so a new kernel is one module and one row.
 
-A kernel's module defines `pairwise(X_test, X_train, metric)`. If it can search better than a top-k
-over that, it also defines `fit(X_train, metric)`, which returns a `search(X_test, k)`.
+A kernel's module defines `pairwise(X_test, X_train, metric)`, where `metric` is a `Metric`. If it can
+search better than a top-k over that, it also defines `fit(X_train, metric)`, which returns a `search(X_test, k)`.
 A kernel on the card takes and returns tensors there, and its `pairwise` also takes an `out`.
 """
 
@@ -14,7 +14,8 @@ from typing import Any, Literal
 
 from knnbench.errors import InputError
 from knnbench.kernels import driver, top_k, user
-from knnbench.kernels.contract import DTYPES, METRICS, OPS, Array, Neighbours, refuse_name
+from knnbench.kernels.contract import DTYPES, OPS, Array, Neighbours, refuse_name
+from knnbench.kernels.metrics import METRICS, Metric
 
 Searcher = Callable[[Array, int], Neighbours]
 
@@ -32,7 +33,7 @@ class Kernel:
     on_card: bool = False
     resident: bool = False  # timed with its inputs and result on the card
     ops: tuple[str, ...] = OPS
-    metrics: tuple[str, ...] = METRICS
+    metrics: tuple[str, ...] = tuple(METRICS)
     dtypes: tuple[str, ...] = DTYPES
     # Its temporaries in `pairwise`, as a count of values for (m, n, d).
     scratch: Callable[[int, int, int], int] = lambda m, n, d: 2 * m * n + 2 * (m + n) * d
@@ -79,7 +80,7 @@ class Kernel:
         if reason := self.lacks(op, metric, dtype):
             raise InputError(f"kernel {reason}")
 
-    def fit(self, X_train: Array, metric: str) -> Searcher:
+    def fit(self, X_train: Array, metric: Metric) -> Searcher:
         if hasattr(self.code, "fit"):
             return self.code.fit(X_train, metric)
         return partial(top_k.search, self.code.pairwise, self.chunk_values(*X_train.shape), X_train, metric)
@@ -101,6 +102,12 @@ _ON_CARD: dict[str, Any] = {"on_card": True, "scratch": _none}
 _BROADCASTS: dict[str, Any] = {"scratch": lambda m, n, d: m * n * d, "largest_chunk": top_k.SMALL_CHUNK}
 _USERS: dict[str, Any] = {"strategy": "Your function", "role": "user", "largest_chunk": top_k.SMALL_CHUNK}
 _SEARCH_ONLY = ("search",)
+# The metrics of kernels that have code of their own for each. The plain loops and the user's function take any.
+_EUCLIDEAN_AND_COSINE = ("euclidean", "cosine")
+_NORMS = ("euclidean", "sqeuclidean", "manhattan")
+_DISTANCES = (*_NORMS, "cosine")
+_PRODUCTS = ("euclidean", "sqeuclidean", "cosine", "dot")
+_DISTANCES_AND_DOT = (*_DISTANCES, "dot")
 
 KERNELS = {
     kernel.name: kernel
@@ -108,18 +115,21 @@ KERNELS = {
         Kernel("two_loop", "A Python loop over both sets of rows", "ladder.two_loop"),
         Kernel("one_loop", "A loop over test rows, vectorized over training rows", "ladder.one_loop"),
         Kernel("broadcast", "One m×n×d difference, no loop", "ladder.broadcast", **_BROADCASTS),
-        Kernel("no_loop", "‖a‖² + ‖b‖² − 2a·b, by one matrix product", "ladder.no_loop"),
+        Kernel("no_loop", "‖a‖² + ‖b‖² − 2a·b, by one matrix product", "ladder.no_loop", metrics=_PRODUCTS),
         Kernel("numba", "A plain compiled loop nest on every core", "ladder.numba_loops"),
         Kernel("simd", "Register tiles, cache blocks, threads; search fused with selection", **_TUNED),
         Kernel("auto", "The fastest exact CPU path: the default", **_TUNED),
-        Kernel("gpu", "Triton: tensor cores screen, float64 decides", "gpu", exact=True, needs="triton", **_ON_CARD),
-        Kernel("scipy", "scipy.spatial.distance.cdist", "peers.scipy", "peer"),
-        Kernel("sklearn", "scikit-learn, brute force", "peers.sklearn", "peer"),
-        Kernel("kdtree", "scipy's k-d tree", "peers.kdtree", "peer", ops=_SEARCH_ONLY, metrics=("euclidean",)),
-        Kernel("faiss", "faiss, flat", "peers.faiss", "peer", needs="faiss", dtypes=("float32",)),
-        Kernel("sklearnex", "scikit-learn-intelex", "peers.sklearnex", "peer", needs="sklearnex", ops=_SEARCH_ONLY),
-        Kernel("torch", "PyTorch on the CPU", "peers.torch", "peer", needs="torch"),
-        Kernel("torch_gpu", "PyTorch on the GPU", "peers.torch_gpu", "peer", **_ON_CARD),
+        Kernel("gpu", "Triton: tensor cores screen, float64 decides", "gpu", exact=True, needs="triton",
+               metrics=_EUCLIDEAN_AND_COSINE, **_ON_CARD),
+        Kernel("scipy", "scipy.spatial.distance.cdist", "peers.scipy", "peer", metrics=_DISTANCES),
+        Kernel("sklearn", "scikit-learn, brute force", "peers.sklearn", "peer", metrics=_DISTANCES),
+        Kernel("kdtree", "scipy's k-d tree", "peers.kdtree", "peer", ops=_SEARCH_ONLY, metrics=_NORMS),
+        Kernel("faiss", "faiss, flat", "peers.faiss", "peer", needs="faiss", metrics=_DISTANCES_AND_DOT,
+               dtypes=("float32",)),
+        Kernel("sklearnex", "scikit-learn-intelex", "peers.sklearnex", "peer", needs="sklearnex", ops=_SEARCH_ONLY,
+               metrics=_DISTANCES),
+        Kernel("torch", "PyTorch on the CPU", "peers.torch", "peer", needs="torch", metrics=_DISTANCES_AND_DOT),
+        Kernel("torch_gpu", "PyTorch on the GPU", "peers.torch_gpu", "peer", metrics=_DISTANCES_AND_DOT, **_ON_CARD),
     )
 }  # fmt: skip
 VARIANTS = {variant.name: variant for kernel in KERNELS.values() for variant in kernel.variants()}
@@ -135,7 +145,7 @@ def find(kernel: KernelLike) -> Kernel:
         return kernel
     if callable(kernel):
         return Kernel(getattr(kernel, "__name__", "function"), source=kernel, **_USERS)
-    if kernel in METRICS:
+    if isinstance(kernel, str) and kernel in METRICS:
         raise InputError(f"{kernel} is a metric of every kernel, not a kernel: use --metric {kernel}")
     if not isinstance(kernel, str) or ":" not in kernel:
         refuse_name("kernel", kernel, [*KERNELS, "file.py:function"])

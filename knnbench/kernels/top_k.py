@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from knnbench.kernels.contract import Array, Neighbours, row_blocks
+from knnbench.kernels.metrics import Metric
 from knnbench.kernels.user import BadResultError
 
 # Below 32 MB, glibc reuses a chunk's memory. A larger one is mapped afresh, which can take longer than filling it.
@@ -19,7 +20,7 @@ def chunk_values(n: int, d: int, most: int = LARGE_CHUNK) -> int:
 
 
 def search(
-    pairwise: Callable[[Array, Array, str], Array], chunk: int, X_train: Array, metric: str, X_test: Array, k: int
+    pairwise: Callable[[Array, Array, Metric], Array], chunk: int, X_train: Array, metric: Metric, X_test: Array, k: int
 ) -> Neighbours:
     chunks = row_blocks(len(X_test), len(X_train), chunk)
     found = [smallest(pairwise(X_test[rows], X_train, metric), k) for rows in chunks]

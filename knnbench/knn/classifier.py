@@ -8,8 +8,10 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from knnbench.errors import InputError
 from knnbench.kernels.api import Index
 from knnbench.kernels.contract import Array, Neighbours, as_k, as_native, refuse_name, require_finite, result_dtype
+from knnbench.kernels.metrics import find_metric
 from knnbench.kernels.table import KernelLike
 from knnbench.knn import voting
 
@@ -66,6 +68,8 @@ class KNNClassifier(ClassifierMixin, BaseEstimator):
     def _is_weighted(self) -> bool:
         if self.weights not in _WEIGHTS:
             refuse_name("weights", self.weights, _WEIGHTS)
+        if self.weights == "distance" and find_metric(self.metric).lowest < 0:
+            raise InputError(f'weights="distance" needs distances of 0 or more, which metric {self.metric} lacks')
         return self.weights == "distance"
 
     def _ballots(self, X: ArrayLike) -> tuple[Array, Array | None, int]:

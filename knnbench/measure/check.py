@@ -4,7 +4,8 @@ from dataclasses import replace
 from itertools import product
 
 from knnbench.data.synthetic import HARD, RECIPES
-from knnbench.kernels.contract import DTYPES, METRICS, OPS
+from knnbench.kernels.contract import DTYPES, OPS
+from knnbench.kernels.metrics import METRICS
 from knnbench.kernels.table import KERNELS
 from knnbench.measure.preflight import require_a_possible_case, require_importable
 from knnbench.measure.sweep import Progress

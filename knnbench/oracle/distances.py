@@ -18,11 +18,12 @@ class Reference(NamedTuple):
     """The arguments a and b are the lengths of the two rows of each entry."""
 
     between: Callable[[Array, Array], Array]  # row i of the first to row i of the second; one row stands for all
-    # The exact contract allows an error of the dtype's tolerance times this, of (true, a, b).
-    allowance: Callable[[Array, Array, Array], Array]
-    # A textbook formula loses up to about d roundoffs of this, of (got, true, a, b).
+    # What an error is a share of, from (true, a, b).
+    error_unit: Callable[[Array, Array, Array], Array]
+    # The error in the terms in which a textbook formula loses up to about d roundoffs, from (got, true, a, b).
     rounding: Callable[[Array, Array, Array, Array], Array]
     prepare: Callable[[Array], Array] = lambda rows: rows
+    tolerances: float = 1  # how many times the dtype's tolerance the exact contract allows
 
 
 def reference(metric: str) -> Reference:
@@ -90,35 +91,41 @@ def _negated_products(A: Array, B: Array) -> Array:
     return 0 - result
 
 
-def _sum(a: Array, b: Array) -> Array:
+def sum_of_lengths(a: Array, b: Array) -> Array:
     return np.minimum(a + b, np.finfo(np.float64).max)
+
+
+def _error_of_the_square(got: Array, true: Array, a: Array, b: Array) -> Array:
+    scale = sum_of_lengths(a, b)
+    return np.where(got < 0, np.inf, (got / scale) ** 2 - (true / scale) ** 2)
 
 
 _REFERENCES: dict[Metric, Reference] = {
     EUCLIDEAN: Reference(
         between=lambda A, B: lengths(A - B),
-        allowance=lambda true, a, b: true,
-        rounding=lambda got, true, a, b: np.where(got < 0, np.inf, (got / _sum(a, b)) ** 2 - (true / _sum(a, b)) ** 2),
+        error_unit=lambda true, a, b: true,
+        rounding=_error_of_the_square,
     ),
     COSINE: Reference(
         prepare=_directions,
         between=lambda A, B: np.clip(1 - _products(A, B), 0, 2),
-        allowance=lambda true, a, b: np.ones_like(true),
+        error_unit=lambda true, a, b: np.ones_like(true),
         rounding=lambda got, true, a, b: got - true,
     ),
     SQEUCLIDEAN: Reference(
         between=lambda A, B: _squared_lengths(A - B),
-        allowance=lambda true, a, b: 2 * true,
-        rounding=lambda got, true, a, b: (got - true) / _sum(a, b) / _sum(a, b),
+        error_unit=lambda true, a, b: true,
+        tolerances=2,
+        rounding=lambda got, true, a, b: (got - true) / sum_of_lengths(a, b) / sum_of_lengths(a, b),
     ),
     MANHATTAN: Reference(
         between=lambda A, B: np.abs(A - B).sum(axis=1),
-        allowance=lambda true, a, b: true,
+        error_unit=lambda true, a, b: true,
         rounding=lambda got, true, a, b: (got - true) / true,
     ),
     DOT: Reference(
         between=_negated_products,
-        allowance=lambda true, a, b: np.nan_to_num(a * b, posinf=np.inf),
+        error_unit=lambda true, a, b: np.nan_to_num(a * b, posinf=np.inf) + np.finfo(np.float64).smallest_subnormal,
         rounding=lambda got, true, a, b: (got - true) / a / b,
     ),
 }

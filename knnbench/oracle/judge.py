@@ -9,7 +9,7 @@ import numpy as np
 from knnbench.kernels.contract import Array
 from knnbench.oracle.distances import distances as true_distances
 from knnbench.oracle.distances import lengths as row_lengths
-from knnbench.oracle.distances import paired_distances
+from knnbench.oracle.distances import paired_distances, reference, sum_of_lengths
 from knnbench.oracle.status import Status
 
 TOLERANCE = {"float32": 1e-5, "float64": 1e-11}
@@ -113,7 +113,7 @@ class Truth:
         nearest, best = (part[:, : indices.shape[1]] for part in self._ranking)
         longest = np.maximum(self.train_lengths[indices], self.train_lengths[nearest]).max(axis=1, keepdims=True)
         choice = self._compare(true, best, (own, longest), "float64", roundoff, "neighbours")
-        recall = float(((true <= best[:, -1:]) | self._within(true, best[:, -1:], "float64")).mean())
+        recall = float(((true <= best[:, -1:]) | self._within(true, best[:, -1:], (own, longest), "float64")).mean())
         found = worst(values, choice)
         useless = found.status is Status.INEXACT and recall < LEAST_USEFUL_RECALL
         return found._replace(recall=recall, useless=found.useless or useless)
@@ -137,13 +137,13 @@ class Truth:
         return order, np.take_along_axis(self.distances, order, axis=1)
 
     @np.errstate(all="ignore")
-    def _within(self, got: Array, true: Array, dtype: str) -> Array:
-        if self.metric == "cosine":
-            return np.abs(got - true) <= TOLERANCE[dtype]
-        limits = np.finfo(dtype)
-        allowed = np.where(true > 0, TOLERANCE[dtype] * true + float(limits.smallest_subnormal), 0)
-        both_too_large = np.minimum(got, true) >= float(limits.max) * (1 - TOLERANCE[dtype])
-        return np.where(np.isinf(got) | np.isinf(true), both_too_large, np.abs(got - true) <= allowed)
+    def _within(self, got: Array, true: Array, lengths: tuple[Array, Array], dtype: str) -> Array:
+        definition, limits = reference(self.metric), np.finfo(dtype)
+        # A distance too large for the dtype is infinite.
+        got, true = (np.clip(values, float(limits.min), float(limits.max)) for values in (got, true))
+        unit = definition.error_unit(true, *lengths)
+        allowed = definition.tolerances * TOLERANCE[dtype] * unit + float(limits.smallest_subnormal)
+        return np.abs(got - true) <= np.where(unit > 0, allowed, 0)
 
     @np.errstate(all="ignore")
     def _compare(
@@ -151,15 +151,12 @@ class Truth:
     ) -> Judgement:
         """`lengths` are those of the test rows and of the training rows that the entries belong to."""
         got = got.astype(np.float64)
-        within = self._within(got, true, dtype)
-        if self.metric == "cosine":
-            errors = rounding = np.abs(got - true)
-        else:
-            scale = np.minimum(lengths[0] + lengths[1], np.finfo(np.float64).max)
-            # Where the true distance is zero there is no relative error, so the rows' lengths stand in.
-            errors = np.abs(got - true) / np.where(true > 0, true, scale)
-            errors = np.where(within, np.fmin(errors, TOLERANCE[dtype]) * (got != true), errors)
-            rounding = np.where(got < 0, np.inf, np.abs((got / scale) ** 2 - (true / scale) ** 2))
+        definition, within = reference(self.metric), self._within(got, true, lengths, dtype)
+        unit = definition.error_unit(true, *lengths)
+        # Where the true distance is zero there is no relative error, so the rows' lengths stand in.
+        errors = np.abs(got - true) / np.where(unit > 0, unit, sum_of_lengths(*lengths))
+        errors = np.where(within, np.fmin(errors, definition.tolerances * TOLERANCE[dtype]) * (got != true), errors)
+        rounding = np.abs(definition.rounding(got, true, *lengths))
         largest = float(np.nan_to_num(errors, nan=np.inf).max())
         if within.all():
             return Judgement(Status.OK, "", largest)

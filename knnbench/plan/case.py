@@ -10,7 +10,8 @@ import numpy as np
 
 from knnbench.data.synthetic import Inputs, generate
 from knnbench.kernels import api
-from knnbench.kernels.contract import DTYPES, METRICS, OPS, Array
+from knnbench.kernels.contract import DTYPES, OPS, Array
+from knnbench.kernels.metrics import METRICS
 from knnbench.kernels.table import Kernel, find
 
 Shape = tuple[int, int, int]  # m, n, d
@@ -109,7 +110,7 @@ class Case:
         return lambda X_test: function(X_test, X_train, k, metric=metric, kernel=kernel)
 
     def _direct(self, kernel: Kernel, X_train: Array) -> Callable[[Array], Any]:
-        metric, k = self.metric, self.k
+        metric, k = METRICS[self.metric], self.k
         if k is None:
             pairwise = kernel.code.pairwise
             return lambda X_test: pairwise(X_test, X_train, metric)

@@ -11,7 +11,8 @@ from knnbench.data.load import load
 from knnbench.data.split import Split, split
 from knnbench.data.synthetic import RECIPES, Inputs, generate
 from knnbench.errors import InputError
-from knnbench.kernels.contract import DTYPES, METRICS, OPS
+from knnbench.kernels.contract import DTYPES, OPS
+from knnbench.kernels.metrics import DEFAULT_METRICS, METRICS
 from knnbench.kernels.table import VARIANTS, Kernel, find
 from knnbench.kernels.threads import thread_count, usable_cores
 from knnbench.plan.case import Case
@@ -58,7 +59,7 @@ def choose_kernels(wanted: list[Any], default: Iterable[str]) -> dict[str, Kerne
 
 def default_metrics(kernels: dict[str, Kernel]) -> list[str]:
     """The user's function is Euclidean unless they say otherwise."""
-    return ["euclidean"] if any(kernel.role == "user" for kernel in kernels.values()) else list(METRICS)
+    return ["euclidean"] if any(kernel.role == "user" for kernel in kernels.values()) else list(DEFAULT_METRICS)
 
 
 def _own_metrics(source: Split | None, kernels: dict[str, Kernel]) -> list[str]:

@@ -2,7 +2,8 @@
 
 from itertools import product
 
-from knnbench.kernels.contract import METRICS, OPS
+from knnbench.kernels.contract import OPS
+from knnbench.kernels.metrics import DEFAULT_METRICS
 from knnbench.plan.case import Case
 from knnbench.plan.presets import DEFAULT_K, LADDER
 
@@ -26,5 +27,5 @@ def tracked_cases() -> list[Case]:
     return [
         tracked_case(op, kernel, metric, m, n, d)
         for kernels, ms, ns, ds in SWEEPS.values()
-        for m, n, d, op, metric, kernel in product(ms, ns, ds, OPS, METRICS, kernels)
+        for m, n, d, op, metric, kernel in product(ms, ns, ds, OPS, DEFAULT_METRICS, kernels)
     ]

@@ -7,17 +7,19 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
-from support import assert_close, assert_exact, assert_exact_search, near_ties, python
+from support import assert_close, assert_exact, assert_exact_search, length_products, near_ties, python
 
 import knnbench
 from knnbench.data.synthetic import RECIPES, generate
 from knnbench.kernels import threads
+from knnbench.kernels.metrics import METRICS
+from knnbench.kernels.simd import tuning
 from knnbench.kernels.simd.codegen import host
 from knnbench.kernels.simd.core import split
-from knnbench.kernels.simd.search import neighbours, rows
+from knnbench.kernels.simd.search import neighbours
 from knnbench.oracle import distances as oracle
 
-METRICS, DTYPES = ["euclidean", "cosine"], ["float32", "float64"]
+DTYPES = ["float32", "float64"]
 
 
 @pytest.mark.parametrize("metric", METRICS)
@@ -100,12 +102,12 @@ def test_pairwise_around_where_the_expansion_is_trusted(d):
 
 
 @pytest.mark.parametrize("metric", METRICS)
-@pytest.mark.parametrize("d", [30_000, 262_000, 1_000_320])
+@pytest.mark.parametrize("d", [30_000, 131_072, 1_000_320])
 def test_very_long_rows(d, metric):
     X = np.repeat(np.float32([[1], [1.1], [-0.7], [3], [1.9]]), d, axis=1)
     true = oracle.distances(X, X, metric)
-    assert_close(knnbench.pairwise(X, X, metric=metric), true, metric)
-    assert_close(knnbench.search(X, X, 2, metric=metric)[0], np.sort(true)[:, :2], metric)
+    assert_close(knnbench.pairwise(X, X, metric=metric), true, metric, length_products(X, X))
+    assert_close(knnbench.search(X, X, 2, metric=metric)[0], np.sort(true)[:, :2], metric, length_products(X, X).max())
 
 
 @pytest.mark.parametrize("metric", METRICS)
@@ -126,7 +128,7 @@ def test_the_answer_depends_on_neither_threads_nor_batch(data, metric, monkeypat
     X_test, X_train = generate(data, 100, 30000, 24, "float64")
     expected = knnbench.search(X_test, X_train, 9, metric=metric)
     matrix = knnbench.pairwise(X_test, X_train, metric=metric)
-    monkeypatch.setattr(split, "_WORTH_A_THREAD", 1000)
+    monkeypatch.setattr(tuning, "THREAD_COST", 1000)
     for count in (1, 3, 64):
         monkeypatch.setattr(split, "thread_count", lambda count=count: count)
         np.testing.assert_array_equal(knnbench.pairwise(X_test, X_train, metric=metric), matrix)
@@ -154,7 +156,7 @@ def test_the_thread_cap_is_honoured(monkeypatch):
 
 @pytest.mark.parametrize("metric", METRICS)
 def test_rows_that_need_converting_are_read_in_blocks(metric, monkeypatch):
-    monkeypatch.setattr(rows, "_COPIED_BYTES", 20_000)
+    monkeypatch.setattr(tuning, "CONVERTED_BYTES", 20_000)
     X_test, X_train = generate("small_integers", 40, 3000, 16, "float64")
     expected = knnbench.search(X_test, X_train, 8, metric=metric)
     np.testing.assert_array_equal(

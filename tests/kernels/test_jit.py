@@ -5,7 +5,7 @@ from support import python
 CALL = """
 import knnbench
 from knnbench.kernels import jit
-jit._source_digest = lambda: {digest!r}
+jit._source_digest = lambda folder: {digest!r}
 print(knnbench.pairwise([[0.0]], [[3.0]], kernel="numba").item())
 """
 

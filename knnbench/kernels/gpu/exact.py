@@ -11,6 +11,7 @@ import triton.language as tl
 from torch import Tensor
 
 from knnbench.kernels import bound
+from knnbench.kernels.metrics import Metric
 
 _SAFE_LOW, _SAFE_HIGH = tl.constexpr(bound.SAFE_LOW), tl.constexpr(bound.SAFE_HIGH)
 _UP, _DOWN = tl.constexpr(bound.UP), tl.constexpr(bound.DOWN)
@@ -23,8 +24,8 @@ class Rows(NamedTuple):
     factors: Tensor | None
 
     @classmethod
-    def of(cls, values: Tensor, metric: str) -> "Rows":
-        if metric != "cosine":
+    def of(cls, values: Tensor, metric: Metric) -> "Rows":
+        if not metric.unit_rows:
             return cls(values, None)
         count, d = values.shape
         factors, (rows, dims) = values.new_empty((count, 2), dtype=torch.float64), block_shape(d)

@@ -14,6 +14,7 @@ from knnbench.kernels.gpu import exact, tiles
 from knnbench.kernels.gpu.exact import Rows
 from knnbench.kernels.gpu.pack import Frame, pack
 from knnbench.kernels.gpu.product import Precision
+from knnbench.kernels.metrics import Metric
 
 # Reading the training rows this many times costs about what packing them does.
 FEW_QUERIES = 4
@@ -38,7 +39,7 @@ class _Filled(NamedTuple):
     tile: tuple[int, int]
 
 
-def pairwise(X_test: Tensor, X_train: Tensor, metric: str, out: Tensor | None = None) -> Tensor:
+def pairwise(X_test: Tensor, X_train: Tensor, metric: Metric, out: Tensor | None = None) -> Tensor:
     return distances(Rows.of(X_test, metric), Rows.of(X_train, metric), out)
 
 

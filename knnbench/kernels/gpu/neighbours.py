@@ -12,9 +12,10 @@ from knnbench.kernels.contract import row_blocks
 from knnbench.kernels.gpu import exact, matrix
 from knnbench.kernels.gpu.exact import Rows
 from knnbench.kernels.gpu.screen import Screen, group_size
+from knnbench.kernels.metrics import Metric
 
 
-def fit(X_train: Tensor, metric: str) -> Callable[[Tensor, int], tuple[Tensor, Tensor]]:
+def fit(X_train: Tensor, metric: Metric) -> Callable[[Tensor, int], tuple[Tensor, Tensor]]:
     train, (n, d), most = Rows.of(X_train, metric), X_train.shape, block_values(X_train.device)
     screen_for = lru_cache(1)(partial(Screen, train))
 

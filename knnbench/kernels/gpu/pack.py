@@ -11,9 +11,9 @@ from knnbench.kernels import bound
 from knnbench.kernels.gpu.exact import Rows, block_shape, is_zero, program_rows, read
 from knnbench.kernels.gpu.product import Precision
 
-# A wild row is at least 3/4·√WILD from one that is tame, so the square that it is given still bounds that.
-TAME = bound.WILD / 16
-_WILD, _WILD_SQUARE, _LENGTH = tl.constexpr(bound.WILD), tl.constexpr(bound.WILD / 4), tl.constexpr(bound.LENGTH)
+# A wild row is at least 3/4·√HUGE from one that is tame, so the square that it is given still bounds that.
+MODERATE = bound.HUGE / 16
+_HUGE, _HUGE_SQUARE, _LENGTH = tl.constexpr(bound.HUGE), tl.constexpr(bound.HUGE / 4), tl.constexpr(bound.LENGTH)
 _TRIPLES = 16
 
 
@@ -95,9 +95,9 @@ def _pack(
     if factors is not None:
         # As a unit row along an axis of its own, a zero row is at distance 1 from everything.
         square += tl.where(is_zero(factors, rows), scale * scale, 0.0)
-    kept = real & (square < _WILD)
+    kept = real & (square < _HUGE)
     tl.store(steps + places, tl.where(kept, step, 0.0), places < padded)
-    tl.store(squares + places, tl.where(kept, square, tl.where(real, _WILD_SQUARE, float("inf"))), places < padded)
+    tl.store(squares + places, tl.where(kept, square, tl.where(real, _HUGE_SQUARE, float("inf"))), places < padded)
 
     stretch = 1 / step
     for start in range(0, width, DIMS):

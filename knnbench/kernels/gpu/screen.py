@@ -16,7 +16,7 @@ from torch import Tensor
 from knnbench.kernels.bound import TINY
 from knnbench.kernels.gpu import exact
 from knnbench.kernels.gpu.exact import Rows
-from knnbench.kernels.gpu.pack import TAME, Frame, pack
+from knnbench.kernels.gpu.pack import MODERATE, Frame, pack
 from knnbench.kernels.gpu.product import Precision, expansion, program_tile
 
 _QUERIES = 128
@@ -61,7 +61,7 @@ class Screen:
         counts = torch.where(whole, (n - 1 - offering) // groups + 1, 1)
         totals = torch.zeros_like(firsts).index_add_(0, queries, counts)
         # The chosen rows are within their own limit, unless this card rounds worse than the bound allows.
-        certified = tame & (square < TAME) & (keys.amax(1) <= limits) & (totals <= self.most_rows(k))
+        certified = tame & (square < MODERATE) & (keys.amax(1) <= limits) & (totals <= self.most_rows(k))
 
         counts *= certified[queries]
         starts = firsts[queries] + torch.where(whole, offering, self._row(best[queries, offering], offering))
@@ -88,7 +88,7 @@ class Screen:
             self.size,
             num_warps=8,
         )
-        return best, second, packed.squares[:m] < TAME
+        return best, second, packed.squares[:m] < MODERATE
 
     def _row(self, keys: Tensor, groups: Tensor) -> Tensor:
         return groups.add(keys & (self.size - 1), alpha=self.groups)

@@ -8,7 +8,7 @@ from knnbench.kernels.gpu import pack
 from knnbench.kernels.gpu.exact import cosine_of_gap, is_zero
 from knnbench.kernels.gpu.product import expansion, program_tile, tile_at
 
-_RUN, _TINY, _TAME = tl.constexpr(bound.RUN), tl.constexpr(bound.TINY), tl.constexpr(pack.TAME)
+_RUN, _TINY, _MODERATE = tl.constexpr(bound.RUN), tl.constexpr(bound.TINY), tl.constexpr(pack.MODERATE)
 _SAFE_LOW = tl.constexpr(bound.SAFE_LOW)
 
 
@@ -29,7 +29,7 @@ def expand(
     queries, rows = program_tile(m, ROWS, COLUMNS)
     lengths, cross = expansion(test, train, queries, rows, width, RUN)
     square = lengths + cross
-    trusted = (square > share * lengths + _TINY) & (lengths < _TAME)
+    trusted = (square > share * lengths + _TINY) & (lengths < _MODERATE)
     _finish(square, tl.load(unit).to(square.dtype), trusted, result, queries, rows, m, n)
 
 

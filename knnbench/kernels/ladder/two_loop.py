@@ -3,15 +3,14 @@
 import numpy as np
 
 from knnbench.kernels.contract import Array
-from knnbench.kernels.unit import unit_rows
+from knnbench.kernels.metrics import Metric
 
 
-def pairwise(X_test: Array, X_train: Array, metric: str) -> Array:
-    cosine = metric == "cosine"
-    if cosine:
-        X_test, X_train = unit_rows(X_test), unit_rows(X_train)
+def pairwise(X_test: Array, X_train: Array, metric: Metric) -> Array:
+    X_test, X_train = metric.rows(X_test), metric.rows(X_train)
+    term, finish = metric.term, metric.finish  # for Euclidean distance, (a − b)² and the root
     distances = np.empty((len(X_test), len(X_train)), X_test.dtype)
-    for i, a in enumerate(X_test):
+    for a, row in zip(X_test, distances, strict=True):
         for j, b in enumerate(X_train):
-            distances[i, j] = 1 - (a * b).sum() if cosine else np.sqrt(((a - b) ** 2).sum())
-    return distances.clip(0, 2) if cosine else distances
+            row[j] = finish(term(a, b).sum())
+    return metric.clip(distances)

@@ -4,45 +4,49 @@ import faiss
 import numpy as np
 
 from knnbench.kernels.contract import Array, Neighbours
+from knnbench.kernels.metrics import COSINE, DOT, EUCLIDEAN, MANHATTAN, SQEUCLIDEAN, Metric
+
+# What faiss is asked for, and what makes distances of its answer, in place.
+_FORMS: dict[Metric, tuple[int, Callable[[Array], Array]]] = {
+    EUCLIDEAN: (faiss.METRIC_L2, lambda squares: np.sqrt(np.maximum(squares, 0, out=squares), out=squares)),
+    SQEUCLIDEAN: (faiss.METRIC_L2, lambda squares: np.maximum(squares, 0, out=squares)),
+    COSINE: (faiss.METRIC_INNER_PRODUCT, lambda products: np.subtract(1, products, out=products)),
+    DOT: (faiss.METRIC_INNER_PRODUCT, lambda products: np.negative(products, out=products)),
+    MANHATTAN: (faiss.METRIC_L1, lambda sums: sums),
+}
 
 
-def pairwise(X_test: Array, X_train: Array, metric: str) -> Array:
-    if metric == "cosine":
-        products = _unit(X_test) @ _unit(X_train).T  # faiss does just this, and then copies it
-        return np.subtract(1, products, out=products)
-    return _root(faiss.pairwise_distances(X_test, X_train))
+def pairwise(X_test: Array, X_train: Array, metric: Metric) -> Array:
+    kind, finish = _FORMS[metric]
+    if kind == faiss.METRIC_INNER_PRODUCT:  # faiss does just this, and then copies it
+        return finish(_rows(X_test, metric) @ _rows(X_train, metric).T)
+    return finish(faiss.pairwise_distances(X_test, X_train, kind))
 
 
-def fit(X_train: Array, metric: str) -> Callable[[Array, int], Neighbours]:
+def fit(X_train: Array, metric: Metric) -> Callable[[Array, int], Neighbours]:
     # faiss.knn reads the rows in place, where a flat index would copy them.
-    train = _unit(X_train) if metric == "cosine" else X_train
+    train, (kind, finish) = _rows(X_train, metric), _FORMS[metric]
 
     def search(X_test: Array, k: int) -> Neighbours:
-        if metric == "cosine":
-            products, indices = _knn(_unit(X_test), train, k, faiss.METRIC_INNER_PRODUCT)
-            return 1 - products, indices
-        squares, indices = _knn(X_test, train, k, faiss.METRIC_L2)
-        return _root(squares), indices
+        found, indices = _knn(_rows(X_test, metric), train, k, kind)
+        return finish(found), indices
 
     return search
 
 
-def _knn(test: Array, train: Array, k: int, metric: int) -> Neighbours:
+def _knn(test: Array, train: Array, k: int, kind: int) -> Neighbours:
     # Its default, m·d ≥ 128,000, suits dozens of threads. BLAS pays from about 8 queries for each.
     default = faiss.cvar.distance_compute_blas_threshold
     faiss.cvar.distance_compute_blas_threshold = min(default, 8 * test.shape[1] * faiss.omp_get_max_threads())
     try:
-        return faiss.knn(test, train, k, metric)
+        return faiss.knn(test, train, k, kind)
     finally:
         faiss.cvar.distance_compute_blas_threshold = default
 
 
-def _unit(X: Array) -> Array:
+def _rows(X: Array, metric: Metric) -> Array:
+    if not metric.unit_rows:
+        return X
     copy = X.copy()
     faiss.normalize_L2(copy)
     return copy
-
-
-def _root(squares: Array) -> Array:
-    np.maximum(squares, 0, out=squares)
-    return np.sqrt(squares, out=squares)

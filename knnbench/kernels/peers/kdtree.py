@@ -3,15 +3,20 @@ from collections.abc import Callable
 from scipy.spatial import KDTree
 
 from knnbench.kernels.contract import Array, Neighbours
+from knnbench.kernels.metrics import EUCLIDEAN, MANHATTAN, SQEUCLIDEAN, Metric
 from knnbench.kernels.threads import thread_count
 
+_POWERS = {EUCLIDEAN: 2, SQEUCLIDEAN: 2, MANHATTAN: 1}
 
-def fit(X_train: Array, metric: str) -> Callable[[Array, int], Neighbours]:
+
+def fit(X_train: Array, metric: Metric) -> Callable[[Array, int], Neighbours]:
     # Sliding-midpoint splits build faster, and the build is part of the time.
     tree = KDTree(X_train, leafsize=32, balanced_tree=False, compact_nodes=False)
 
     def search(X_test: Array, k: int) -> Neighbours:
-        distances, indices = tree.query(X_test, k, workers=thread_count())
+        distances, indices = tree.query(X_test, k, p=_POWERS[metric], workers=thread_count())
+        if metric is SQEUCLIDEAN:
+            distances **= 2
         return distances.reshape(-1, k), indices.reshape(-1, k)
 
     return search

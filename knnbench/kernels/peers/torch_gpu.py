@@ -7,17 +7,18 @@ from functools import partial
 from torch import Tensor
 
 from knnbench.kernels import card
+from knnbench.kernels.metrics import EUCLIDEAN, Metric
 from knnbench.kernels.peers.torch import Search, by_addmm, by_cdist, matrix
 
 _fastest: dict[object, Callable[..., Search]] = {}
 
 
-def pairwise(X_test: Tensor, X_train: Tensor, metric: str, out: Tensor | None = None) -> Tensor:
+def pairwise(X_test: Tensor, X_train: Tensor, metric: Metric, out: Tensor | None = None) -> Tensor:
     distances = matrix(X_test, X_train, metric)
     return distances if out is None else out.copy_(distances)
 
 
-def fit(X_train: Tensor, metric: str) -> Search:
+def fit(X_train: Tensor, metric: Metric) -> Search:
     chunk = 8 * card.block_values(X_train.device)
 
     def search(X_test: Tensor, k: int) -> tuple[Tensor, Tensor]:
@@ -26,7 +27,7 @@ def fit(X_train: Tensor, metric: str) -> Search:
 
         # The first call on a shape, which is never timed, finds the faster way.
         if (key := (X_test.shape, X_train.shape, X_test.dtype, metric, k)) not in _fastest:
-            ways = [by_addmm] + [by_cdist] * (metric == "euclidean")
+            ways = [by_addmm, by_cdist] if metric is EUCLIDEAN else [by_addmm]
             _fastest[key] = min(ways, key=lambda way: min(_seconds(partial(run, way)) for _ in range(3)))
         return run(_fastest[key])
 

@@ -1,4 +1,4 @@
-"""Tile and block sizes for the CPU that numba compiles for."""
+"""The vectors, registers and instructions of the CPU that numba compiles for."""
 
 import platform
 
@@ -20,12 +20,6 @@ _REGISTERS = 32 if VECTOR_BYTES == 64 or platform.machine().lower() in ("arm64",
 VECTORS = 2
 ROWS = _REGISTERS * 3 // 4 // VECTORS
 PANEL_BYTES = VECTORS * VECTOR_BYTES  # of one dimension of a panel
-
-# What direct differences add to a tile's time. AMD's cores subtract in pipes of their own; others share.
-DIFFERENCES_COST = 0.15 if "sse4a" in FEATURES else 1.0
-
-# A block of panels stays in L2, which has grown with the vector width.
-BLOCK_BYTES = 6144 * VECTOR_BYTES
 
 # The instruction that multiplies pairs of 16-bit integers, and whether it also adds them to a sum.
 PAIR_PRODUCT: tuple[str, bool] | None = None

@@ -163,6 +163,9 @@ class Value:
     def times_plus(self, factor: "Value", addend: "Value") -> "Value":
         return self._intrinsic("fmuladd", factor, addend)
 
+    def __abs__(self) -> "Value":
+        return self._intrinsic("fabs")
+
     def sqrt(self) -> "Value":
         return self._intrinsic("sqrt")
 
@@ -286,17 +289,23 @@ class Pointer:
 
 
 def generated(returns: Any = types.void) -> Callable[[Callable[..., Any]], Any]:
-    """Make `write(code, *arguments)` callable from compiled code. An array arrives as a pointer to its start.
+    """Make `write(code, *arguments)` callable from compiled code.
 
+    An array arrives as a pointer to its start, a named tuple field by field, and a `Static` record as itself.
     `returns` is a numba type, or a function from the arguments' types to one.
     """
 
     def decorate(write: Callable[..., Any]) -> Any:
-        def wrap(context: Any, code: Code, kind: Any, raw: Any) -> Value | Pointer | None:
+        def wrap(context: Any, code: Code, kind: Any, raw: Any) -> Any:
             if isinstance(kind, types.Array):
                 return Pointer(code, context.make_array(kind)(context, code.builder, raw).data)
             if isinstance(kind, types.NoneType):
                 return None
+            if isinstance(kind, types.Module):
+                return kind.pymod
+            if isinstance(kind, types.BaseNamedTuple):
+                fields = zip(kind, cgutils.unpack_tuple(code.builder, raw), strict=True)
+                return kind.instance_class(*(wrap(context, code, *field) for field in fields))
             return (Pointer if isinstance(kind, types.CPointer) else Value)(code, raw)
 
         def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:

@@ -1,48 +1,90 @@
-"""Working memory for compiled code, which handles it through pointers."""
+"""Working memory for compiled code, which handles it through pointers.
 
-from typing import Any
+Describe it as a named tuple with a `Piece` wherever a pointer is wanted, and `allocate` fills those in:
+
+    sums, memory = allocate(Sums(totals=Piece(np.float64, n), counts=Piece(np.int64, n)))
+    ...
+    keep_alive(memory)
+"""
+
+from typing import Any, NamedTuple
 
 import numpy as np
+from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic
 
 from knnbench.kernels.contract import Array
-from knnbench.kernels.jit import helper
-from knnbench.kernels.simd.codegen.vectors import Code, Pointer, generated
+from knnbench.kernels.jit import section
+from knnbench.kernels.simd.codegen.vectors import I64, Code, Pointer, Value, generated
 
-_LINE = 64
-# Whole vectors are read and written, so a loop may run this far past the end of a piece.
+_CACHE_LINE = 64
+# Whole vectors are read and written, so a loop may run this many bytes past the end of a piece.
 _OVERRUN = 2048
 
 
-@helper
-def workspace(sizes: tuple[int, ...]) -> Array:
-    """One allocation with a piece of each size in bytes. It starts with the offsets of the pieces."""
-    size = 8 * len(sizes)
-    for piece in sizes:
-        size += piece + _OVERRUN + _LINE
-    memory = np.empty(size // 8 + 1, np.int64)
-    offset = 8 * len(sizes)
-    for position in range(len(sizes)):
-        offset += -(int(np.int64(memory.ctypes.data)) + offset) % _LINE
-        memory[position] = offset // 8
-        offset += sizes[position] + _OVERRUN
-    return memory
+class Piece(NamedTuple):
+    dtype: Any
+    length: int
 
 
-@intrinsic
-def piece(_: Any, memory: Any, position: Any, dtype: Any) -> Any:
-    """A pointer to a piece of a workspace, on a cache line."""
-    returns = types.CPointer(dtype.dtype)
-
-    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        start = context.make_array(memory)(context, builder, arguments[0]).data
-        offset = builder.load(builder.gep(start, [arguments[1]]))
-        return builder.bitcast(builder.gep(start, [offset]), context.get_value_type(returns))
-
-    return returns(memory, types.intp, dtype), lower
+@section
+def allocate(layout: Any) -> tuple[Any, Array]:
+    """`layout` with a pointer for each `Piece` in it, at any depth, and the one array that holds them all."""
+    memory = np.empty(_bytes_for(layout), np.uint8)
+    return _place_in(memory, layout), memory
 
 
 @generated()
 def keep_alive(code: Code, memory: Pointer) -> None:
     """numba frees an array after its last use, which pointers into it do not count as."""
+
+
+def _is_piece(kind: Any) -> bool:
+    return getattr(kind, "instance_class", None) is Piece
+
+
+def _with_pointers(kind: Any) -> Any:
+    if _is_piece(kind):
+        return types.CPointer(kind[0].dtype)
+    if isinstance(kind, types.BaseNamedTuple):
+        return types.BaseTuple.from_types([_with_pointers(field) for field in kind], kind.instance_class)
+    return kind
+
+
+def _lay_out(context: Any, code: Code, kind: Any, layout: Any, start: Value) -> tuple[Any, Value]:
+    """`layout` with its pieces one after another from the address `start`, and the address after the last."""
+    if not isinstance(kind, types.BaseNamedTuple):
+        return layout, start
+    fields = cgutils.unpack_tuple(code.builder, layout)
+    if _is_piece(kind):
+        pointer = code.builder.inttoptr(start.raw, context.get_value_type(_with_pointers(kind)))
+        size = Value(code, fields[1]).to(I64) * (kind[0].dtype.bitwidth // 8)
+        return pointer, _on_a_line(start + size + _OVERRUN)
+    for position, field in enumerate(kind):
+        fields[position], start = _lay_out(context, code, field, fields[position], start)
+    return context.make_tuple(code.builder, _with_pointers(kind), fields), start
+
+
+def _on_a_line(address: Value) -> Value:
+    return (address + (_CACHE_LINE - 1)) & -_CACHE_LINE
+
+
+@intrinsic
+def _bytes_for(_: Any, layout: Any) -> Any:
+    def lower(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> Any:
+        code = Code(builder)
+        return _lay_out(context, code, layout, arguments[0], code.constant(_CACHE_LINE, I64))[1].raw
+
+    return types.int64(layout), lower
+
+
+@intrinsic
+def _place_in(_: Any, memory: Any, layout: Any) -> Any:
+    def lower(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> Any:
+        code = Code(builder)
+        start = builder.ptrtoint(context.make_array(memory)(context, builder, arguments[0]).data, I64)
+        return _lay_out(context, code, layout, arguments[1], _on_a_line(Value(code, start)))[0]
+
+    return _with_pointers(layout)(memory, layout), lower

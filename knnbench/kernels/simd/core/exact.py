@@ -1,66 +1,70 @@
-"""The distance between two rows in float64, on any finite input. This is what search ranks by.
+"""Sums over the dimensions of one pair of rows, from which each metric's form makes its exact distance.
 
-It depends on the two rows alone, so the answer cannot change with the batch or the threads.
+A sum depends on the two rows alone, so the answer cannot change with the batch or the threads.
 """
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 from numba import types
 
 from knnbench.kernels.bound import DOWN, SAFE_HIGH, SAFE_LOW, UP
 from knnbench.kernels.jit import helper, inlined
-from knnbench.kernels.simd.codegen.vectors import F64, Address, Code, Pointer, Value, generated, lanes_of, total
+from knnbench.kernels.simd.codegen.vectors import F32, F64, Address, Code, Pointer, Value, generated, lanes_of, total
 
 _CHAINS = 4
-# Up to here `squared_gap` is within the tolerance of float32.
-QUICK_GAP_DIMS = 4096
+# Up to here, a float32 term passes through about 128 roundings in `sum_over`, which the tolerance allows.
+QUICK_DIMS = 128 * _CHAINS * lanes_of(F32)
+
+Load = Callable[[Pointer], Value]
 
 
-def _sum_of_squares(
-    code: Code, d: Value, element: object, term: Callable[[Callable[[Pointer], Value]], Value]
-) -> Value:
+def sum_over(code: Code, d: Value, element: Any, add: Callable[[Load, Value], Value]) -> Value:
+    """`add(load, so_far)` for each vector of dimensions, where `load(row)` gives a row's values as `element`."""
     lanes = lanes_of(element)
     sums = code.variables([code.constant(0, element, lanes)] * _CHAINS)
 
-    def add(position: Value, mask: Value | None, chain: int = 0) -> None:
-        value = term(lambda row: (row + position).load(lanes, mask).to(element))
-        sums[chain] = value.times_plus(value, sums[chain])
+    def step(position: Value, mask: Value | None, chain: int = 0) -> None:
+        sums[chain] = add(lambda row: (row + position).load(lanes, mask).to(element), sums[chain])
 
     whole = d & -(lanes * _CHAINS)
     with code.loop(0, whole, lanes * _CHAINS) as position:
         for chain in range(_CHAINS):
-            add(position + chain * lanes, None, chain)
-    code.along(d, lanes, add, start=whole)
+            step(position + chain * lanes, None, chain)
+    code.along(d, lanes, step, start=whole)
     return total(sums.get()).folded().to(F64)
+
+
+def sum_of_squares(code: Code, d: Value, element: Any, term: Callable[[Load], Value]) -> Value:
+    def add(load: Load, so_far: Value) -> Value:
+        value = term(load)
+        return value.times_plus(value, so_far)
+
+    return sum_over(code, d, element, add)
 
 
 @generated(types.float64)
 def squared_gap(code: Code, a: Pointer, b: Pointer, d: Value) -> Value:
-    """Σ(a − b)² in the rows' own precision: quicker for float32, and good to about d/64 roundings."""
-    return _sum_of_squares(code, d, a.element, lambda load: load(a) - load(b))
+    """Σ(a − b)² in the precision of `a`: quicker for float32, and within its tolerance up to QUICK_DIMS."""
+    return sum_of_squares(code, d, a.element, lambda load: load(a) - load(b))
 
 
 @generated(types.float64)
 def _squared_length(code: Code, a: Pointer, d: Value, factor: Value | None) -> Value:
-    return _sum_of_squares(code, d, F64, lambda load: load(a) * factor if factor else load(a))
+    return sum_of_squares(code, d, F64, lambda load: load(a) * factor if factor else load(a))
 
 
-@generated(types.float64)
-def _gap(code: Code, a: Pointer, b: Pointer, d: Value) -> Value:
-    return _sum_of_squares(code, d, F64, lambda load: load(a) - load(b))
-
-
-@generated(types.float64)
-def _scaled_gap(code: Code, a: Pointer, b: Pointer, d: Value, for_a: Value, for_b: Value) -> Value:
-    return _sum_of_squares(code, d, F64, lambda load: load(a) * for_a - load(b) * for_b)
+@generated(types.boolean)
+def is_finite(code: Code, row: Pointer, d: Value) -> Value:
+    return sum_over(code, d, F64, lambda load, so_far: load(row) * 0 + so_far).equals(0)
 
 
 @inlined
 def unit_factor(row: Address, d: int) -> float:
     """1/‖row‖; 0 for a zero row and NaN for one that is not finite.
 
-    A row so short that this overflows gets minus the factor for the row times UP.
+    For a row so short that 1/‖row‖ overflows, it is negative: minus the factor of the row times UP.
     """
     square = _squared_length(row, d, None)
     return 1 / math.sqrt(square) if SAFE_LOW < square < SAFE_HIGH else _extreme_factor(row, d, square)
@@ -74,48 +78,3 @@ def _extreme_factor(row: Address, d: int, square: float) -> float:
         return square * 0
     factor = 1 / math.sqrt(square)
     return factor * scale if factor * scale < SAFE_HIGH else -factor
-
-
-@inlined
-def distance(a: Address, b: Address, d: int, cosine: bool, a_factor: float, b_factor: float) -> float:
-    """NaN if a row is not finite. Only cosine uses the rows' unit factors."""
-    if not cosine:
-        square = _gap(a, b, d)
-        if SAFE_LOW < square < SAFE_HIGH:
-            return math.sqrt(square)
-        if square == 0 and _is_same(a, b, d):
-            return 0.0
-        return _extreme_euclidean(a, b, d, square < 1)
-    # Half the squared gap of the unit rows: equal to 1 − cos, without its cancellation at small angles.
-    if a_factor > 0 and b_factor > 0:
-        return min(_scaled_gap(a, b, d, a_factor, b_factor) / 2, 2.0)
-    return _extreme_cosine(a, b, d, a_factor, b_factor)
-
-
-@generated(types.boolean)
-def _is_same(code: Code, a: Pointer, b: Pointer, d: Value) -> Value:
-    return _sum_of_squares(code, d, F64, lambda load: (load(a) - load(b)) * UP) < 2.0**-1000
-
-
-@helper
-def _extreme_euclidean(a: Address, b: Address, d: int, small: bool) -> float:
-    before, after = (1.0, UP) if small else (DOWN, 1.0)
-    square = 0.0
-    for c in range(d):
-        gap = (a[c] * before - b[c] * before) * after
-        square += gap * gap
-    return math.sqrt(square) / (before * after) if square < math.inf else math.nan
-
-
-@helper
-def _extreme_cosine(a: Address, b: Address, d: int, a_factor: float, b_factor: float) -> float:
-    if math.isnan(a_factor + b_factor):
-        return math.nan
-    if a_factor == 0 or b_factor == 0:
-        return 1.0
-    a_lift, b_lift = (-UP if a_factor < 0 else 1.0), (-UP if b_factor < 0 else 1.0)
-    square = 0.0
-    for c in range(d):
-        gap = a[c] * a_lift * a_factor - b[c] * b_lift * b_factor
-        square += gap * gap
-    return min(square / 2, 2.0)

@@ -5,12 +5,14 @@ test rows and panels of training rows differ only in their width.
 """
 
 import math
+from typing import Any, NamedTuple
 
+import numpy as np
 from numba import types
 
-from knnbench.kernels.bound import LENGTH, WILD
-from knnbench.kernels.jit import helper
-from knnbench.kernels.simd.codegen.host import VECTOR_BYTES
+from knnbench.kernels.bound import HUGE, LENGTH
+from knnbench.kernels.jit import helper, section
+from knnbench.kernels.simd.codegen.host import PANEL_BYTES
 from knnbench.kernels.simd.codegen.vectors import (
     F32,
     F64,
@@ -25,13 +27,28 @@ from knnbench.kernels.simd.codegen.vectors import (
     lanes_of,
     total,
 )
-from knnbench.kernels.simd.core.exact import unit_factor
+from knnbench.kernels.simd.codegen.workspace import Piece
+from knnbench.kernels.simd.core.exact import is_finite, unit_factor
+
+_MOST_LANES = lanes_of(F32)
 
 
-@helper
-def staging_bytes(d: int) -> int:
-    """Room for one vector's worth of rows, each padded to whole vectors."""
-    return (d + 32) * VECTOR_BYTES
+class Frame(NamedTuple):
+    """A row is packed as (row − centre)·gain. With `unit_rows`, it is first scaled to length 1."""
+
+    unit_rows: bool
+    centre: Address
+    gain: float
+
+
+class Staging(NamedTuple):
+    rows: Address  # one vector's worth of rows, each padded to whole vectors, on their way into a panel
+    squares: Address  # the squared lengths of the rows last packed
+
+
+@section
+def staging_for(real: Any, d: int) -> Staging:
+    return Staging(rows=Piece(real, (d + 2 * _MOST_LANES) * _MOST_LANES), squares=Piece(np.float64, PANEL_BYTES // 4))
 
 
 @generated(types.int64)
@@ -75,23 +92,14 @@ def _transpose(
 
 
 @helper
-def pack(
-    rows: Address,
-    count: int,
-    d: int,
-    cosine: bool,
-    centre: Address,
-    gain: float,
-    staged: Address,
-    panel: Address,
-    width: int,
-    squares: Address,
-) -> bool:
-    """Pack `count` rows, unit ones for cosine, and their squared lengths. False if one is not finite.
+def pack(rows: Address, count: int, d: int, frame: Frame, staging: Staging, panel: Address, width: int) -> bool:
+    """Pack up to `width` of `count` rows, and give their squared lengths. False if one is not finite.
 
+    A huge row is packed as zeros, with an infinite square.
     Stores run past a group of rows into the next dimension and the next panel. So groups go from last to
     first, and callers must fill panels from first to last.
     """
+    (unit_rows, centre, gain), (staged, squares) = frame, staging
     lanes = _lanes(panel)
     stride = (d + lanes - 1 & -lanes) | lanes  # an odd number of vectors spreads over the cache's sets
     zero_rows = 0
@@ -99,12 +107,12 @@ def pack(
         # Lanes past the last row repeat it. The factors come first, so that their roots overlap.
         factors = at(squares, first)
         group, filled = at(rows, min(first, count - 1) * d), max(1, min(lanes, min(count, width) - first))
-        for j in range(filled if cosine else 0):
+        for j in range(filled if unit_rows else 0):
             factor = unit_factor(at(group, j * d), d)
             zero_rows |= (factor == 0) << first + j
             factors[j] = factor if factor >= 0 else math.nan
         for j in range(filled):
-            _stage(at(group, j * d), d, factors[j] if cosine else 1.0, centre, gain, at(staged, j * stride))
+            _stage(at(group, j * d), d, factors[j] if unit_rows else 1.0, centre, gain, at(staged, j * stride))
         _transpose(staged, stride, filled - 1, d, at(panel, first), width, at(squares, first))
 
     finite = True
@@ -112,10 +120,10 @@ def pack(
         if zero_rows >> j & 1:
             # At a right angle to every row: as if it had unit length in a dimension of its own.
             squares[j] += gain * gain
-        if not squares[j] < WILD:
+        if not squares[j] < HUGE:
             squares[j] = math.inf
+            finite &= is_finite(at(rows, min(j, count - 1) * d), d)
             for c in range(d):
-                finite &= math.isfinite(rows[min(j, count - 1) * d + c])
                 panel[c * width + j] = 0
     return finite
 
@@ -130,7 +138,7 @@ def quantize(code: Code, panel: Pointer, d: Value, width: Value, squares: Pointe
     with code.loop(0, width, lanes) as first:
         mask = code.first_lanes(width - first, lanes)
         # Underflow may have shortened a tiny row's square, and its integers must not overflow.
-        length = (squares + first).load(lanes).max(2.0**-100).min(WILD).sqrt()
+        length = (squares + first).load(lanes).max(2.0**-100).min(HUGE).sqrt()
         (steps + first).store((length * (1 / LENGTH)).to(F32))
         gain = (code.constant(LENGTH, F64, lanes) / length).to(F32)
 

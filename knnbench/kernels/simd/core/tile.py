@@ -1,6 +1,6 @@
 """The register tile: a strip of test rows against a panel of training rows.
 
-One generator serves every vector width, both operations and both metrics. A tile is a list of vectors,
+One generator serves every vector width, both operations and every metric. A tile is a list of vectors,
 row after row.
 """
 
@@ -21,6 +21,10 @@ def add_product(a: Value, b: Value, so_far: Value) -> Value:
 def add_squared_difference(a: Value, b: Value, so_far: Value) -> Value:
     gap = a - b
     return gap.times_plus(gap, so_far)
+
+
+def add_absolute_difference(a: Value, b: Value, so_far: Value) -> Value:
+    return abs(a - b) + so_far
 
 
 def add_pair_products(a: Value, b: Value, so_far: Value) -> Value:

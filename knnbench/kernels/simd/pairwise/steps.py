@@ -1,41 +1,46 @@
 """The vector steps of pairwise."""
 
+from typing import Any, NamedTuple
+
 from numba import types
 
 from knnbench.kernels.simd.codegen.host import VECTORS
 from knnbench.kernels.simd.codegen.vectors import I64, Code, Pointer, Value, generated, lanes_of
 from knnbench.kernels.simd.core import tile
+from knnbench.kernels.simd.forms.form import Form
 
 
-def _store(code: Code, sums: list[Value], spill: Pointer, add: Value) -> None:
-    totals = code.variables(sums)
-    with code.when(add):
-        totals.set([value + (spill + place * value.lanes).load(value.lanes) for place, value in enumerate(sums)])
-    tile.store(totals.get(), spill)
+class Doubt(NamedTuple):
+    """A sum is in doubt unless its size is above share·(‖a‖² + ‖b‖²) + floor."""
 
-
-@generated()
-def add_products(code: Code, strip: Pointer, panel: Pointer, d: Value, spill: Pointer, add: Value) -> None:
-    _store(code, tile.tile(code, tile.add_product, strip, panel, d), spill, add)
+    expanded: Any  # the tile summed −2a·b, to which the squared lengths are still to be added
+    share: Any
+    floor: Any
 
 
 @generated()
-def add_differences(code: Code, strip: Pointer, panel: Pointer, d: Value, spill: Pointer, add: Value) -> None:
-    _store(code, tile.tile(code, tile.add_squared_difference, strip, panel, d), spill, add)
+def sum_tile(
+    code: Code, form: Form, expanded: Value, strip: Pointer, panel: Pointer, d: Value, sums: Pointer, add: Value
+) -> None:
+    """Write a tile's sums over `d` dimensions, or with `add`, add them to those of earlier dimensions."""
+
+    def run(step: tile.Step) -> None:
+        fresh = tile.tile(code, step, strip, panel, d)
+        totals = code.variables(fresh)
+        with code.when(add):
+            totals.set([value + (sums + place * value.lanes).load(value.lanes) for place, value in enumerate(fresh)])
+        tile.store(totals.get(), sums)
+
+    with code.when(~expanded):
+        run(form.step)
+    if form.expands:
+        with code.when(expanded):
+            run(tile.add_product)
 
 
 @generated(types.int64)
 def finish_row(
-    code: Code,
-    sums: Pointer,
-    own_square: Value,
-    squares: Pointer,
-    cosine: Value,
-    expanded: Value,
-    share: Value,
-    floor: Value,
-    out: Pointer,
-    count: Value,
+    code: Code, form: Form, doubt: Doubt, sums: Pointer, own_square: Value, squares: Pointer, out: Pointer, count: Value
 ) -> Value:
     """Write `count` distances from a row of a tile. Returns a bit for each that is in doubt."""
     lanes = lanes_of(out.element)
@@ -43,14 +48,13 @@ def finish_row(
     for first in range(0, VECTORS * lanes, lanes):
         both = (squares + first).load(lanes) + own_square
         value = (sums + first).load(lanes)
-        value = expanded.choose(value + both, value)
-        # A wild row's infinite square makes the right side infinite or NaN, and so the entry doubtful.
-        doubts = doubts | (~(value > both * share + floor)).bits() << first
-        result = code.variables([(value + 1).max(0).min(2)])
-        with code.when(~cosine):
-            result[0] = value.sqrt()
+        if form.expands:
+            value = doubt.expanded.choose(value + both, value)
+        # A huge row's infinite square makes the right side infinite or NaN, and so the entry doubtful.
+        doubts = doubts | (~(abs(value) > both * doubt.share + doubt.floor)).bits() << first
+        distances = form.finish(value)
         with code.when(count > first + lanes - 1):
-            (out + first).store(result[0])
+            (out + first).store(distances)
         with code.when(count < first + lanes):
-            (out + first).store(result[0], code.first_lanes(count - first, lanes))
+            (out + first).store(distances, code.first_lanes(count - first, lanes))
     return doubts

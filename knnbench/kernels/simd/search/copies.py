@@ -5,6 +5,7 @@ import numpy as np
 from knnbench.kernels.contract import Array, row_blocks
 from knnbench.kernels.jit import compiled
 from knnbench.kernels.simd.search.rows import RowReader
+from knnbench.kernels.simd.tuning import COPY_BLOCK_VALUES, SURPLUS_SHARE
 
 
 @compiled("Array(uint32, 2, 'C', readonly=True), int64, uint64[::1], int64[::1], int64[::1], boolean[::1]")
@@ -39,7 +40,9 @@ def _needed(block: Array, k: int) -> Array:
 
 def without_surplus_copies(train: RowReader, k: int) -> RowReader:
     """Copies are counted within blocks, so that the hash table stays small."""
-    blocks = row_blocks(train.count, train.width + 8, 1 << 21)
+    blocks = row_blocks(train.count, train.width + 8, COPY_BLOCK_VALUES)
     needed = np.concatenate([_needed(train.read(block), k) for block in blocks])
     # Gathering rows costs a copy, which a few duplicates do not repay.
-    return train.subset(np.flatnonzero(needed)) if np.count_nonzero(needed) < 0.99 * len(needed) else train
+    return (
+        train.subset(np.flatnonzero(needed)) if np.count_nonzero(needed) < (1 - SURPLUS_SHARE) * len(needed) else train
+    )

@@ -1,21 +1,22 @@
 """The exact pass of a search: float64 distances to chosen rows, merged into a query's k best so far."""
 
 import math
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
-from knnbench.kernels.bound import PAIRWISE_TOLERANCE, TINY
 from knnbench.kernels.contract import Array
-from knnbench.kernels.jit import compiled, helper, inlined
-from knnbench.kernels.simd.codegen.vectors import F64, I64, Address, Code, Pointer, Value, at, generated, lanes_of
-from knnbench.kernels.simd.codegen.workspace import keep_alive, piece, workspace
-from knnbench.kernels.simd.core.exact import QUICK_GAP_DIMS, distance, squared_gap, unit_factor
+from knnbench.kernels.jit import Compiled, compiled, helper, section
+from knnbench.kernels.simd.codegen.vectors import F64, I64, Address, Code, Value, at, generated, lanes_of
+from knnbench.kernels.simd.codegen.workspace import Piece, allocate, keep_alive
+from knnbench.kernels.simd.core.exact import QUICK_DIMS
+from knnbench.kernels.simd.forms.form import Form
+from knnbench.kernels.simd.tuning import COUNTING_SORT_VECTORS, ROW_BATCH
 
 # The index in a place not yet filled. It loses every tie, even one at an infinite distance.
 NOBODY = 2**62
-_QUICK_GAP_ERROR = PAIRWISE_TOLERANCE["float32"]
-_COUNTED_RUN = 16 * lanes_of(F64)
+_COUNTED_RUN = COUNTING_SORT_VECTORS * lanes_of(F64)
 
 
 class Ranked(NamedTuple):
@@ -23,11 +24,30 @@ class Ranked(NamedTuple):
     indices: Address
 
 
+class Block(NamedTuple):
+    """Training rows that lie one after another."""
+
+    rows: Address
+    d: int
+    first_index: int  # of its first row, in the whole training set
+
+
+class Sorting(NamedTuple):
+    work: Ranked
+    spare: Ranked
+
+
+@section
+def sorting_for(count: int, k: int) -> Sorting:
+    """The pieces of workspace with which `rank` takes up to `count` rows."""
+    ranked = Ranked(Piece(np.float64, count + k), Piece(np.int64, count + k))
+    return Sorting(ranked, ranked)
+
+
 @generated()
-def _sort_by_counting(
-    code: Code, distances: Pointer, indices: Pointer, count: Value, to_distances: Pointer, to_indices: Pointer
-) -> None:
+def _sort_by_counting(code: Code, source: Ranked, start: Value, count: Value, target: Ranked) -> None:
     """An entry's place is the number that come before it. Quadratic, but vectorized and without a branch."""
+    distances, indices, to_distances, to_indices = (pointer + start for pointer in (*source, *target))
     lanes = lanes_of(F64)
     with code.loop(0, count, lanes) as first:
         own, own_indices = (distances + first).load(lanes), (indices + first).load(lanes)
@@ -58,28 +78,20 @@ def _merge(source: Ranked, left: int, middle: int, end: int, target: Ranked, sto
 
 @helper
 def rank(
-    query: Address,
-    train: Address,
-    d: int,
-    cosine: bool,
-    rows: Address,
-    count: int,
-    first_index: int,
-    best: Ranked,
-    k: int,
-    work: Ranked,
-    spare: Ranked,
+    form: Form, query: Address, block: Block, rows: Address, count: int, best: Ranked, k: int, sorting: Sorting
 ) -> bool:
-    """Merge `count` `rows` into `best`. False if one is not finite. `work` and `spare` hold count + k."""
-    factor = unit_factor(query, d) if cosine else 1.0
-    ahead = unit_factor(at(train, rows[0] * d), d) if cosine and count else 1.0
+    """Merge `count` `rows` of the block into the query's k `best`. False if one is not finite."""
+    if not count:
+        return True
+    (train, d, first_index), (work, spare) = block, sorting
+    factor, ahead = form.factor(query, d), form.factor(at(train, rows[0] * d), d)
     worst, kept, finite = best.distances[k - 1], 0, True
     for position in range(count):
         # A row's factor is worked out one step early, so that the wait for its root overlaps other work.
         row, own = rows[position], ahead
-        if cosine and position + 1 < count:
-            ahead = unit_factor(at(train, rows[position + 1] * d), d)
-        found = distance(query, at(train, row * d), d, cosine, factor, own)
+        if position + 1 < count:
+            ahead = form.factor(at(train, rows[position + 1] * d), d)
+        found = form.distance(query, at(train, row * d), d, factor, own)
         work.distances[kept], work.indices[kept] = found, first_index + row
         kept += (found < worst) | (found == worst) & (first_index + row < best.indices[k - 1])
         finite &= found == found
@@ -88,11 +100,7 @@ def rank(
 
     run = _COUNTED_RUN
     for left in range(0, kept, run):
-        unsorted, target = (
-            (at(work.distances, left), at(work.indices, left)),
-            (at(spare.distances, left), at(spare.indices, left)),
-        )
-        _sort_by_counting(unsorted[0], unsorted[1], min(run, kept - left), target[0], target[1])
+        _sort_by_counting(work, left, min(run, kept - left), spare)
     work, spare = spare, work
     while run < kept:
         for left in range(0, kept, 2 * run):
@@ -109,38 +117,31 @@ def rank(
     return finite
 
 
-@inlined
-def _list_rivals(query: Address, block: Address, count: int, d: int, worst: float, rows: Address) -> int:
-    """The rows that a quick look, in their own precision, does not show to be farther than `worst`."""
-    limit, listed = worst * worst * (1 + 4 * _QUICK_GAP_ERROR) + TINY, 0
-    looks = limit < math.inf and d <= QUICK_GAP_DIMS
-    for row in range(count):
-        rows[listed] = row
-        if looks:
-            square = squared_gap(query, at(block, row * d), d)
-            listed += not (square > limit) & (square < math.inf)
-        else:
-            listed += 1
-    return listed
+class _Workspace(NamedTuple):
+    rows: Address
+    sorting: Sorting
 
 
-@compiled("{rows}, {rows}, int64, boolean, float64[:, ::1], int64[:, ::1]")
-def rank_all(queries: Array, train: Array, first_index: int, cosine: bool, distances: Array, indices: Array) -> bool:
-    """Search without a screen, for so few queries that packing the training rows would not repay."""
-    (n, d), k = train.shape, distances.shape[1]
-    batch = max(k, 64)
-    size = 8 * (batch + k)
-    memory = workspace((size, size, size, size, size))
-    rows = piece(memory, 0, np.int64)
-    work = Ranked(piece(memory, 1, np.float64), piece(memory, 2, np.int64))
-    spare = Ranked(piece(memory, 3, np.float64), piece(memory, 4, np.int64))
-    finite = True
-    for first in range(0, n, batch):
-        count = min(batch, n - first)
-        for i in range(len(queries)):
-            best = Ranked(at(distances, i * k), at(indices, i * k))
-            query, block = at(queries, i * d), at(train, first * d)
-            listed = _list_rivals(query, block, count, d, math.inf if cosine else best.distances[k - 1], rows)
-            finite &= rank(query, block, d, cosine, rows, listed, first_index + first, best, k, work, spare)
-    keep_alive(memory)
-    return finite
+@cache
+def rank_all(form: Form) -> Compiled:
+    @compiled("{rows}, {rows}, int64, float64[:, ::1], int64[:, ::1]")
+    def search(queries: Array, train: Array, first_index: int, distances: Array, indices: Array) -> bool:
+        """Search without a screen, for so few queries that packing the training rows would not repay."""
+        (n, d), k = train.shape, distances.shape[1]
+        batch = max(k, ROW_BATCH)
+        w, memory = allocate(_Workspace(rows=Piece(np.int64, batch), sorting=sorting_for(batch, k)))
+        finite = True
+        for first in range(0, n, batch):
+            block = Block(at(train, first * d), d, first_index + first)
+            for i in range(len(queries)):
+                query, best = at(queries, i * d), Ranked(at(distances, i * k), at(indices, i * k))
+                worst, listed = best.distances[k - 1], 0
+                can_rule_out = worst < math.inf and d <= QUICK_DIMS
+                for row in range(min(batch, n - first)):
+                    w.rows[listed] = row
+                    listed += not (can_rule_out and form.is_farther(query, at(block.rows, row * d), d, worst))
+                finite &= rank(form, query, block, w.rows, listed, best, k, w.sorting)
+        keep_alive(memory)
+        return finite
+
+    return search

@@ -6,9 +6,7 @@ from typing import Any
 import numpy as np
 
 from knnbench.kernels.contract import Array, as_native, row_blocks
-
-# What all threads together may hold of rows that had to be gathered or converted.
-_COPIED_BYTES = 16 << 20
+from knnbench.kernels.simd import tuning
 
 
 class RowReader:
@@ -34,5 +32,5 @@ class RowReader:
         if self.in_place:
             yield slice(start, stop)
             return
-        for block in row_blocks(stop - start, self.width * self.dtype.itemsize, _COPIED_BYTES // threads):
+        for block in row_blocks(stop - start, self.width * self.dtype.itemsize, tuning.CONVERTED_BYTES // threads):
             yield slice(start + block.start, start + block.stop)

@@ -6,15 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from knnbench.kernels.contract import Array, Neighbours, require_finite_inputs
+from knnbench.kernels.simd import tuning
 from knnbench.kernels.simd.core.split import split
+from knnbench.kernels.simd.forms.form import Form
 from knnbench.kernels.simd.search.ranking import NOBODY, rank_all
 from knnbench.kernels.simd.search.rows import RowReader
 from knnbench.kernels.simd.search.screen import screen
 from knnbench.kernels.simd.search.task import query_bytes
 from knnbench.kernels.threads import run_all
-
-_FEW_QUERIES = 3  # up to here, packing the training rows costs more than it saves
-_PARTIAL_RESULT_BYTES = 4 << 20
 
 
 class Level(Enum):
@@ -29,9 +28,7 @@ class _Found(NamedTuple):
     stalled_at: Array
 
 
-def scan(
-    test: RowReader, train: RowReader, cosine: bool, level: Level, result: Neighbours
-) -> tuple[Array, Array] | None:
+def scan(test: RowReader, train: RowReader, form: Form, level: Level, result: Neighbours) -> tuple[Array, Array] | None:
     """Write each query's neighbours to `result`.
 
     If some stalled the screen instead, returns their positions in `test` and the training rows at which they did.
@@ -41,9 +38,9 @@ def scan(
         m,
         n,
         d // 2 if level is Level.COARSE else d,
-        query_cost=k * (6000 + 24 * d),
+        query_cost=k * (tuning.NEIGHBOUR_COST + tuning.NEIGHBOUR_COST_PER_DIM * d),
         query_bytes=query_bytes(d, k) + (0 if test.in_place else d * test.dtype.itemsize),
-        most_train_parts=max(1, min(_PARTIAL_RESULT_BYTES // (16 * m * k), n // (k + 64))),
+        most_train_parts=max(1, min(tuning.PARTIAL_RESULT_BYTES // (16 * m * k), n // (k + tuning.ROW_BATCH))),
     )
     stalls = []
 
@@ -51,7 +48,7 @@ def scan(
         queries = test.read(task[0])
         found = _nothing_found(len(queries), k)
         for block in train.blocks(task[1], threads):
-            if not _search_block(queries, train.read(block), block.start, cosine, level, found):
+            if not _search_block(queries, train.read(block), block.start, form, level, found):
                 require_finite_inputs(test.matrix, train.matrix)
         return found
 
@@ -61,7 +58,7 @@ def scan(
             found.indices[stalled] = 0
         places = test.numbers(part)
         with np.errstate(over="ignore"):
-            result[0][places], result[1][places] = found.distances, train.numbers(found.indices)
+            result[0][places], result[1][places] = form.from_searched(found.distances), train.numbers(found.indices)
 
     if (count := len(train_parts)) == 1:
         run_all(lambda part: keep(part, search((part, train_parts[0]))), test_parts, threads)
@@ -76,12 +73,12 @@ def scan(
 
 
 @np.errstate(over="ignore")
-def scan_small(X_test: Array, X_train: Array, cosine: bool, k: int) -> Neighbours:
+def scan_small(X_test: Array, X_train: Array, form: Form, k: int) -> Neighbours:
     """For inputs that are ready to read, and so small that planning would take longer than the search."""
     found = _nothing_found(len(X_test), k)
-    if not _search_block(X_test, X_train, 0, cosine, Level.PATIENT, found):
+    if not _search_block(X_test, X_train, 0, form, Level.PATIENT, found):
         require_finite_inputs(X_test, X_train)
-    return found.distances.astype(X_test.dtype, copy=False), found.indices
+    return form.from_searched(found.distances).astype(X_test.dtype, copy=False), found.indices
 
 
 def _nothing_found(m: int, k: int) -> _Found:
@@ -92,10 +89,11 @@ def _nothing_found(m: int, k: int) -> _Found:
     return found
 
 
-def _search_block(queries: Array, block: Array, first: int, cosine: bool, level: Level, found: _Found) -> bool:
-    if len(queries) <= _FEW_QUERIES or 2 * found.distances.shape[1] > len(block):
-        return rank_all[block.dtype](queries, block, first, cosine, found.distances, found.indices)
-    return screen[block.dtype](queries, block, first, cosine, level is Level.COARSE, level is Level.PATIENT, *found)
+def _search_block(queries: Array, block: Array, first: int, form: Form, level: Level, found: _Found) -> bool:
+    form = form.searched_as or form
+    if len(queries) <= tuning.UNSCREENED_QUERIES or 2 * found.distances.shape[1] > len(block):
+        return rank_all(form)[block.dtype](queries, block, first, found.distances, found.indices)
+    return screen(form)[block.dtype](queries, block, first, level is Level.COARSE, level is Level.PATIENT, *found)
 
 
 def _merged(parts: list[_Found]) -> _Found:

@@ -1,98 +1,97 @@
 """One task of a search: run the tile over the training rows, and rank what it cannot rule out."""
 
 import math
+from functools import cache
 
 from knnbench.kernels.contract import Array
-from knnbench.kernels.jit import compiled, helper, section
+from knnbench.kernels.jit import Compiled, compiled, helper, section
+from knnbench.kernels.simd import tuning
 from knnbench.kernels.simd.codegen.host import ROWS
 from knnbench.kernels.simd.codegen.vectors import Address, at, lowest_bit, prefetch
 from knnbench.kernels.simd.codegen.workspace import keep_alive
 from knnbench.kernels.simd.core.exact import unit_factor
-from knnbench.kernels.simd.core.split import CLUSTER_COST
-from knnbench.kernels.simd.search.ranking import Ranked, rank
+from knnbench.kernels.simd.forms.form import Form
+from knnbench.kernels.simd.search.ranking import Block, Ranked, rank
 from knnbench.kernels.simd.search.shortlist import Shortlist, limit_from_uppers, tighten
-from knnbench.kernels.simd.search.steps import WIDTH, coarse_tile, fine_tile, keep_least, lanes_under
-from knnbench.kernels.simd.search.task import (
-    Screening,
-    limit_from_distance,
-    pack_panel,
-    pack_strip,
-    shortlist,
-    start_screening,
-)
+from knnbench.kernels.simd.search.steps import WIDTH, Operand, coarse_tile, fine_tile, keep_least, lanes_under
+from knnbench.kernels.simd.search.task import Task, limit_from_distance, pack_panel, pack_strip, shortlist, start_task
 
 
-@compiled("{rows}, {rows}, int64, boolean, boolean, boolean, float64[:, ::1], int64[:, ::1], int64[::1]")
-def screen(
-    queries: Array,
-    train: Array,
-    first_index: int,
-    cosine: bool,
-    coarse: bool,
-    patient: bool,
-    distances: Array,
-    indices: Array,
-    stalled_at: Array,
-) -> bool:
-    """Merge these training rows into each query's best. False if an input is not finite.
+@cache
+def screen(form: Form) -> Compiled:
+    @compiled("{rows}, {rows}, int64, boolean, boolean, float64[:, ::1], int64[:, ::1], int64[::1]")
+    def search(
+        queries: Array,
+        train: Array,
+        first_index: int,
+        coarse: bool,
+        patient: bool,
+        distances: Array,
+        indices: Array,
+        stalled_at: Array,
+    ) -> bool:
+        """Merge these training rows into each query's best. False if an input is not finite.
 
-    Unless `patient`, a query for which the screen rules out too little is dropped, and `stalled_at`
-    gets the first row that it could not tell from its neighbours.
-    """
-    s, memory = start_screening(queries, train, distances.shape[1], cosine, coarse)
-    best = Ranked(at(distances, 0), at(indices, 0))
-    for first in range(0, s.m, ROWS):
-        if not pack_strip(s, first):
-            return False
-        for i in range(first, first + ROWS):
-            s.limits[i], s.counts[i] = -math.inf, 0
-            if i < s.m and stalled_at[i] < 0:
-                _enter(s, i, distances[i, s.k - 1])
-
-    n_panels = (s.n + WIDTH - 1) // WIDTH
-    stride, number, ranked = _scattering_stride(n_panels), 0, 0
-    for done in range(0, n_panels, s.block):
-        n_held = min(s.block, n_panels - done)
-        for place in range(n_held):
-            first, number = number * WIDTH, (number + stride) % n_panels
-            prefetch(at(train, number * WIDTH * s.d), min(WIDTH * s.d, 1024))
-            if not pack_panel(s, place, first):
-                return False
+        Unless `patient`, a query for which the screen rules out too little is dropped, and `stalled_at`
+        gets the first row that it could not tell from its neighbours.
+        """
+        s, memory, centre_memory = start_task(form, queries, train, distances.shape[1], coarse)
+        best = Ranked(at(distances, 0), at(indices, 0))
         for first in range(0, s.m, ROWS):
-            if done == 0:
-                _scout(s, first, n_held)
-            for place in range(n_held if _is_active(s, first) else 0):
-                hits = _tile(s, first, place, at(s.limits, first))
-                while hits:
-                    i = first + lowest_bit(hits)
-                    hits &= hits - 1
-                    if _record_hits(s, i, at(s.spill, (i - first) * WIDTH), place):
-                        continue
-                    # The bound cannot thin this list.
-                    ranked += s.counts[i]
-                    if patient or not _should_stall(s, i, ranked, (done + place + 1) * WIDTH, train.itemsize):
-                        _rank_shortlist(s, i, best, first_index)
-                    else:
-                        stalled_at[i] = first_index + _first_tame(shortlist(s, i), s.counts[i])
-                        s.limits[i], s.counts[i] = -math.inf, 0
+            if not pack_strip(form, s, first):
+                return False
+            for i in range(first, first + ROWS):
+                s.limits[i], s.counts[i] = -math.inf, 0
+                if i < s.m and stalled_at[i] < 0:
+                    _enter(form, s, i, distances[i, s.k - 1])
 
-    for i in range(s.m):
-        if s.counts[i] > s.k:
-            s.counts[i], _ = tighten(shortlist(s, i), s.counts[i], s.k, s.test.lower[i], s.limits[i])
-        _rank_shortlist(s, i, best, first_index)
-    keep_alive(memory)
-    return True
+        n_panels = (s.n + WIDTH - 1) // WIDTH
+        stride, number, ranked = _scattering_stride(n_panels), 0, 0
+        for done in range(0, n_panels, s.block):
+            n_held = min(s.block, n_panels - done)
+            for place in range(n_held):
+                first, number = number * WIDTH, (number + stride) % n_panels
+                prefetch(at(train, number * WIDTH * s.d), min(WIDTH * s.d, tuning.PREFETCH_VALUES))
+                if not pack_panel(form, s, place, first):
+                    return False
+            for first in range(0, s.m, ROWS):
+                if done == 0:
+                    _set_first_limits(form, s, first, n_held)
+                for place in range(n_held if _is_active(s, first) else 0):
+                    hits = _tile(form, s, first, place, at(s.limits, first))
+                    while hits:
+                        i = first + lowest_bit(hits)
+                        hits &= hits - 1
+                        if _record_hits(s, i, at(s.spill, (i - first) * WIDTH), place):
+                            continue
+                        # The bound cannot thin this list.
+                        ranked += s.counts[i]
+                        if patient or not _should_stall(s, i, ranked, (done + place + 1) * WIDTH, train.itemsize):
+                            _rank_shortlist(form, s, i, best, first_index)
+                        else:
+                            stalled_at[i] = first_index + _first_bounded(shortlist(s, i), s.counts[i])
+                            s.limits[i], s.counts[i] = -math.inf, 0
+
+        for i in range(s.m):
+            if s.counts[i] > s.k:
+                s.counts[i], _ = tighten(shortlist(s, i), s.counts[i], s.k, s.test.lower[i], s.limits[i])
+            _rank_shortlist(form, s, i, best, first_index)
+        keep_alive(memory)
+        keep_alive(centre_memory)
+        return True
+
+    return search
 
 
 @section
-def _enter(s: Screening, i: int, kth_so_far: float) -> None:
-    if s.cosine and unit_factor(at(s.queries, i * s.d), s.d) == 0:
-        # Every row ties for a zero query, so the first k win.
+def _enter(form: Form, s: Task, i: int, kth_so_far: float) -> None:
+    if (form.unit_rows or not form.moves_queries) and unit_factor(at(s.queries, i * s.d), s.d) == 0:
+        # A zero query has no direction, so every row ties and the first k win.
         s.counts[i] = min(s.k, s.n)
         for row in range(s.counts[i]):
             s.lists.rows[i * s.room + row] = row
     else:
-        s.limits[i] = limit_from_distance(s, i, kth_so_far)
+        s.limits[i] = limit_from_distance(form, s, i, kth_so_far)
 
 
 @helper
@@ -105,7 +104,7 @@ def _scattering_stride(count: int) -> int:
 
 
 @section
-def _is_active(s: Screening, first: int) -> bool:
+def _is_active(s: Task, first: int) -> bool:
     active = False
     for i in range(first, first + ROWS):
         active |= s.limits[i] > -math.inf
@@ -113,30 +112,30 @@ def _is_active(s: Screening, first: int) -> bool:
 
 
 @section
-def _tile(s: Screening, first: int, place: int, limits: Address) -> int:
-    strip, panel = at(s.test.values, first * s.depth), at(s.held.values, place * s.depth * WIDTH)
+def _tile(form: Form, s: Task, first: int, place: int, limits: Address) -> int:
+    strip = Operand(at(s.test.values, first * s.depth), at(s.test.steps, first))
+    panel = Operand(at(s.held.values, place * s.depth * WIDTH), at(s.held.steps, place * WIDTH))
     starts = at(s.held.lower, place * WIDTH)
     if s.coarse:
-        strip_steps, panel_steps = at(s.test.steps, first), at(s.held.steps, place * WIDTH)
-        return coarse_tile(strip, panel, s.depth, starts, limits, s.spill, strip_steps, panel_steps)
-    return fine_tile(strip, panel, s.depth, starts, limits, s.spill)
+        return coarse_tile(form, strip, panel, s.depth, starts, limits, s.spill)
+    return fine_tile(form, strip, panel, s.depth, starts, limits, s.spill)
 
 
 @section
-def _scout(s: Screening, first: int, n_held: int) -> None:
+def _set_first_limits(form: Form, s: Task, first: int, n_held: int) -> None:
     """Set a strip's limits before any hit is recorded, as at first nearly every row would be one.
 
     The first panels are dealt into a few sets. The least upper bound in each lane of a set belongs to a row
     of its own, so k rows are within the k-th least of those.
     """
     sets = (2 * s.k + WIDTH - 1) // WIDTH
-    scouted = min(n_held, 1200 * (s.k + 4) // ((s.depth + 6) * WIDTH))  # about what the hits would cost
-    if scouted > sets:
-        no_limits = s.staged  # free between blocks
+    sampled = min(n_held, tuning.HIT_COST * (s.k + 4) // ((s.depth + 6) * WIDTH))  # for about what the hits would cost
+    if sampled > sets:
+        no_limits = s.staging.rows  # free between blocks
         for r in range(ROWS):
             no_limits[r] = math.inf
-        for place in range(scouted):
-            _tile(s, first, place, no_limits)
+        for place in range(sampled):
+            _tile(form, s, first, place, no_limits)
             margins = at(s.held.margin, place * WIDTH)
             for i in range(first, min(first + ROWS, s.m)):
                 least = at(s.lists.upper, i * s.room + place % sets * WIDTH)
@@ -147,7 +146,7 @@ def _scout(s: Screening, first: int, n_held: int) -> None:
 
 
 @section
-def _record_hits(s: Screening, i: int, sums: Address, place: int) -> bool:
+def _record_hits(s: Task, i: int, sums: Address, place: int) -> bool:
     """Add a tile's rows that are under the query's limit to its list. False if the list stays crowded."""
     listed, count = shortlist(s, i), s.counts[i]
     lanes = lanes_under(sums, s.limits[i])
@@ -166,26 +165,27 @@ def _record_hits(s: Screening, i: int, sums: Address, place: int) -> bool:
 
 
 @section
-def _rank_shortlist(s: Screening, i: int, best: Ranked, first_index: int) -> None:
+def _rank_shortlist(form: Form, s: Task, i: int, best: Ranked, first_index: int) -> None:
     own = Ranked(at(best.distances, i * s.k), at(best.indices, i * s.k))
     query, rows = at(s.queries, i * s.d), at(s.lists.rows, i * s.room)
-    rank(query, s.train, s.d, s.cosine, rows, s.counts[i], first_index, own, s.k, s.work, s.spare)
-    s.limits[i], s.counts[i] = min(s.limits[i], limit_from_distance(s, i, own.distances[s.k - 1])), 0
+    rank(form, query, Block(s.train, s.d, first_index), rows, s.counts[i], own, s.k, s.sorting)
+    s.limits[i], s.counts[i] = min(s.limits[i], limit_from_distance(form, s, i, own.distances[s.k - 1])), 0
 
 
 @section
-def _should_stall(s: Screening, i: int, ranked: int, seen: int, itemsize: int) -> bool:
-    """Would a fresh start beat ranking all that the screen lets through? Costs are in a tile's multiply-adds."""
-    rank_cost = 1000 + 5 * s.d * itemsize
-    slows_the_tile = 3 * (ranked - 8 * s.counts[i]) * rank_cost > s.m * seen * (s.depth + 8)
+def _should_stall(s: Task, i: int, ranked: int, seen: int, itemsize: int) -> bool:
+    """Would a fresh start beat ranking all that the screen lets through?"""
+    rank_cost = tuning.RANK_COST + tuning.RANK_COST_PER_BYTE * s.d * itemsize
+    ranking = (ranked - tuning.FREE_SHORTLISTS * s.counts[i]) * rank_cost
+    slows_the_tile = ranking > tuning.STALL_SHARE * s.m * seen * (s.depth + tuning.PAIR_COST)
     # With this share of the rows in a cluster there are 1/share of them, and each would need setting up.
     share = max(s.counts[i], ranked / s.m) / seen
-    return slows_the_tile and share * s.m * s.n * rank_cost > 3 * CLUSTER_COST / share
+    return slows_the_tile and tuning.STALL_SHARE * share * s.m * s.n * rank_cost > tuning.CLUSTER_COST / share
 
 
 @helper
-def _first_tame(listed: Shortlist, count: int) -> int:
-    """A wild row is on every list, so it says nothing of where the query lies."""
+def _first_bounded(listed: Shortlist, count: int) -> int:
+    """A huge row is on every list, so it says nothing of where the query lies."""
     for position in range(count):
         if listed.upper[position] < math.inf:
             return listed.rows[position]

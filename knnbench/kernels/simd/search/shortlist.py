@@ -1,11 +1,12 @@
-"""The rows that may still be among a query's k nearest, each with bounds on its squared distance."""
+"""The rows that may still be among a query's k nearest, each with bounds on its screened value."""
 
+import math
 from typing import NamedTuple
 
 from numba import types
 
 from knnbench.kernels.jit import helper
-from knnbench.kernels.simd.codegen.vectors import F32, I32, Address, Code, Pointer, Value, generated, lanes_of
+from knnbench.kernels.simd.codegen.vectors import F32, I32, I64, Address, Code, Pointer, Value, generated, lanes_of
 
 
 class Shortlist(NamedTuple):
@@ -14,32 +15,45 @@ class Shortlist(NamedTuple):
     upper: Address
 
 
+_SIGN = 1 << 31
+
+
+def _place_of(number: Value) -> Value:
+    """Where a float32 comes among all float32, as a positive integer."""
+    bits = number.spread(1).view(I32).folded().to(I64)
+    return (bits < _SIGN).choose(bits + _SIGN, bits * -1 + 2 * _SIGN)
+
+
+def _number_at(place: Value) -> Value:
+    bits = (place < _SIGN).choose(place * -1 + 2 * _SIGN, place - _SIGN)
+    return bits.to(I32).spread(1).view(F32).folded()
+
+
 @generated(types.float32)
 def _kth_smallest(code: Code, values: Pointer, count: Value, k: Value) -> Value:
-    """A number that at least k, and not many more, of these positive values do not exceed.
+    """A number that at least k, and not many more, of these values do not exceed.
 
-    Positive floats are ordered as their bits are, so this bisects on integers, counting a vector at a time.
+    It bisects on the floats' places, which takes at most 32 steps, and counts a vector at a time.
     """
-    lanes, bits = lanes_of(F32), values.view(I32)
-    most = code.constant(2**31 - 1, I32, lanes)
-    extremes = code.variables([most, most - most])
+    lanes = lanes_of(F32)
+    extremes = code.variables([code.constant(end, F32, lanes) for end in (math.inf, -math.inf)])
     with code.loop(0, count, lanes) as position:
-        loaded, present = (bits + position).load(lanes), code.first_lanes(count - position, lanes)
-        padded = present.choose(loaded, most)
-        (bits + position).store(padded)
-        extremes.set([extremes[0].min(padded), extremes[1].max(present.choose(loaded, 0))])
+        loaded, present = (values + position).load(lanes), code.first_lanes(count - position, lanes)
+        padded = present.choose(loaded, math.nan)  # which is never counted
+        (values + position).store(padded)
+        extremes.set([padded.min(extremes[0]), padded.max(extremes[1])])
 
-    ends = code.variables([extremes[0].folded(Value.min) - 1, extremes[1].folded(Value.max)])
+    ends = code.variables([_place_of(extremes[0].folded(Value.min)) - 1, _place_of(extremes[1].folded(Value.max))])
     with code.repeat() as again:
         low, high = ends.get()
         middle = (low + high + 1) >> 1
-        found = code.variables([count - count])
+        trial, found = _number_at(middle), code.variables([code.constant(0, I64)])
         with code.loop(0, count, lanes) as position:
-            found[0] = found[0] + (~((bits + position).load(lanes) > middle)).bits().bit_count()
+            found[0] = found[0] + ((values + position).load(lanes) <= trial).bits().bit_count()
         too_few = found[0] < k
         ends.set([too_few.choose(middle, low), too_few.choose(high, middle)])
         again((too_few | (found[0] > k + (k >> 3) + 1)) & (ends[1] - ends[0] > 1))
-    return ends[1].spread(1).view(F32).folded()
+    return _number_at(ends[1])
 
 
 @helper

@@ -1,18 +1,13 @@
 """The vector steps of the screen. Its tiles give lower bounds, less the query's own term."""
 
+from typing import NamedTuple
+
 from numba import types
 
 from knnbench.kernels.simd.codegen.host import PAIR_PRODUCT, PANEL_BYTES, ROWS, VECTORS
-from knnbench.kernels.simd.codegen.vectors import (
-    F32,
-    I32,
-    I64,
-    Code,
-    Pointer,
-    Value,
-    generated,
-)
+from knnbench.kernels.simd.codegen.vectors import F32, I32, I64, Address, Code, Pointer, Value, generated
 from knnbench.kernels.simd.core import tile
+from knnbench.kernels.simd.forms.form import Form
 
 WIDTH = PANEL_BYTES // 4
 LANES = WIDTH // VECTORS
@@ -37,31 +32,43 @@ def _vectors(values: Pointer) -> list[Value]:
     return [(values + v * LANES).load(LANES) for v in range(VECTORS)]
 
 
+class Operand(NamedTuple):
+    """A strip or a panel."""
+
+    values: Address
+    steps: Address  # each row is its step times its 16-bit integers
+
+
+def has_coarse_screen(form: Form) -> bool:
+    return bool(PAIR_PRODUCT) and form.screen_step is tile.add_product
+
+
 @generated(types.int64)
 def fine_tile(
-    code: Code, strip: Pointer, panel: Pointer, d: Value, starts: Pointer, limits: Pointer, spill: Pointer
+    code: Code, form: Form, strip: Operand, panel: Operand, d: Value, starts: Pointer, limits: Pointer, spill: Pointer
 ) -> Value:
-    return _hits(code, tile.tile(code, tile.add_product, strip, panel, d, _vectors(starts)), limits, spill)
+    return _hits(
+        code, tile.tile(code, form.screen_step, strip.values, panel.values, d, _vectors(starts)), limits, spill
+    )
 
 
 @generated(types.int64)
 def coarse_tile(
     code: Code,
-    strip: Pointer,
-    panel: Pointer,
+    form: Form,
+    strip: Operand,
+    panel: Operand,
     depth: Value,
     starts: Pointer,
     limits: Pointer,
     spill: Pointer,
-    strip_steps: Pointer,
-    panel_steps: Pointer,
 ) -> Value:
-    if not PAIR_PRODUCT:
+    if not has_coarse_screen(form):
         return code.constant(0, I64)
-    sums = tile.tile(code, tile.add_pair_products, strip.view(I32), panel.view(I32), depth)
-    steps, start = _vectors(panel_steps), _vectors(starts)
+    sums = tile.tile(code, tile.add_pair_products, strip.values.view(I32), panel.values.view(I32), depth)
+    steps, start = _vectors(panel.steps), _vectors(starts)
     lower = [
-        (sums[r * VECTORS + v].to(F32) * steps[v]).times_plus((strip_steps + r).load(), start[v])
+        (sums[r * VECTORS + v].to(F32) * steps[v]).times_plus((strip.steps + r).load(), start[v])
         for r in range(ROWS)
         for v in range(VECTORS)
     ]

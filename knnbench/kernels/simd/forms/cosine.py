@@ -1,0 +1,66 @@
+"""Cosine distance: half the squared gap between the unit rows. The screen is Euclidean's, on those rows."""
+
+import math
+
+from numba import types
+
+from knnbench.kernels.bound import UP
+from knnbench.kernels.jit import helper, inlined
+from knnbench.kernels.metrics import COSINE
+from knnbench.kernels.simd.codegen.vectors import F64, Address, Code, Pointer, Value, generated
+from knnbench.kernels.simd.core import tile
+from knnbench.kernels.simd.core.exact import sum_of_squares, unit_factor
+from knnbench.kernels.simd.core.pack import Frame
+from knnbench.kernels.simd.forms import euclidean
+from knnbench.kernels.simd.forms.form import Form
+
+
+@generated(types.float64)
+def _unit_gap(code: Code, a: Pointer, b: Pointer, d: Value, a_factor: Value, b_factor: Value) -> Value:
+    return sum_of_squares(code, d, F64, lambda load: load(a) * a_factor - load(b) * b_factor)
+
+
+@generated(types.float64)
+def _lifted_gap(code: Code, a: Pointer, b: Pointer, d: Value, a_factor: Value, b_factor: Value) -> Value:
+    a_lift, b_lift = ((factor < 0).choose(code.constant(-UP, F64), 1) for factor in (a_factor, b_factor))
+    return sum_of_squares(code, d, F64, lambda load: load(a) * a_lift * a_factor - load(b) * b_lift * b_factor)
+
+
+@inlined
+def _distance(a: Address, b: Address, d: int, a_factor: float, b_factor: float) -> float:
+    """Equal to 1 − cos, without its cancellation at small angles."""
+    if a_factor > 0 and b_factor > 0:
+        return min(_unit_gap(a, b, d, a_factor, b_factor) / 2, 2.0)
+    return _extreme_distance(a, b, d, a_factor, b_factor)
+
+
+@helper
+def _extreme_distance(a: Address, b: Address, d: int, a_factor: float, b_factor: float) -> float:
+    if math.isnan(a_factor + b_factor):
+        return math.nan
+    if a_factor == 0 or b_factor == 0:
+        return 1.0
+    return min(_lifted_gap(a, b, d, a_factor, b_factor) / 2, 2.0)
+
+
+@inlined
+def _screened(distance: float, query: Address, d: int, frame: Frame) -> float:
+    return 2 * distance * frame.gain * frame.gain
+
+
+FORM = Form(
+    COSINE.name,
+    metric=COSINE,
+    unit_rows=True,
+    distance=_distance,
+    quick_distance=_distance,
+    factor=unit_factor,
+    step=tile.add_product,
+    test_gain=-1.0,
+    finish=lambda sums: (sums + 1).max(0).min(2),
+    screen_step=tile.add_product,
+    query_gain=-2.0,
+    row_terms=euclidean.row_terms,
+    query_terms=euclidean.query_terms,
+    screened=_screened,
+)

@@ -1,0 +1,69 @@
+"""What `simd` needs to know of a metric."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from knnbench.kernels.contract import Array
+from knnbench.kernels.jit import Static, inlined
+from knnbench.kernels.metrics import Metric
+from knnbench.kernels.simd.codegen.vectors import Address, Value
+from knnbench.kernels.simd.core.tile import Step
+
+Compiled = Any  # a function that compiled code calls
+
+
+@inlined
+def _no_factor(row: Address, d: int) -> float:
+    return 1.0
+
+
+@inlined
+def _never_farther(a: Address, b: Address, d: int, limit: float) -> bool:
+    return False
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Form(Static):
+    """Pairwise and search are compiled once for each form that is used, with its fields as constants."""
+
+    metric: Metric
+    unit_rows: bool = False  # rows are scaled to length 1 as they are packed
+
+    # One pair of rows
+
+    # (a, b, d, a's factor, b's factor) → the distance in float64, on any finite rows; otherwise NaN.
+    distance: Compiled
+    # The same to within the tolerance of pairwise, where that is quicker.
+    quick_distance: Compiled
+    # (row, d) → what `distance` needs of each row, so that it is worked out once.
+    factor: Compiled = _no_factor
+    # (a, b, d, limit) → True only if the distance is surely above the limit. It must be quick.
+    is_farther: Compiled = _never_farther
+
+    # The tile of pairwise
+
+    step: Step
+    test_gain: float = 1.0  # what the test rows are multiplied by as they are packed
+    finish: Callable[[Value], Value]  # from the tile's sums to distances
+    expands: bool = False  # the sum is ‖a − b‖², which a tile of products gives sooner
+    underflows: bool = False  # terms can underflow by more than the tolerance allows
+
+    # The screen of search. The tile's sum, with a term for each of the two rows, bounds a "screened value",
+    # which for one query rises with the distance.
+
+    screen_step: Step  # if it adds products, the 16-bit screen is used too
+    query_gain: float
+    # Whether to move the queries as the training rows are moved. If not, they are only scaled to length 1.
+    moves_queries: bool = True
+    largest_exponent: int = 900  # of the power of two that rows are scaled by
+    # (the packed row's squared length, ε, d) → the row's terms in the lower and the upper bound.
+    row_terms: Compiled
+    # (the same, and then the query and the training rows' frame) → the query's terms.
+    query_terms: Compiled
+    # (a distance, the query, d, the training rows' frame) → its screened value.
+    screened: Compiled
+
+    # A metric that orders rows as another does is searched as that one, and converts the distances at the end.
+    searched_as: "Form | None" = None
+    from_searched: Callable[[Array], Array] = lambda distances: distances
