@@ -1,26 +1,32 @@
 """How often do `knnbench compare`, `asv continuous` and pytest-benchmark find a planted slowdown, or invent one?
 
 It builds a small repository with eight distance functions of mixed kinds. In each trial one of them, a
-different one each time, also works out 5% or 10% more test rows and throws them away.
+different one each time, also works out a few percent more test rows and throws them away. Each trial is
+added to a log, and the table is of all that the log holds.
 
-    python tools/regression_trials.py --trials 20 --other-trials 4
+    python tools/regression_trials.py trials.jsonl --trials 20 --percent 3 --busy
+    python tools/regression_trials.py trials.jsonl --trials 8 --tool asv
 """
 
 import argparse
 import json
+import math
 import re
 import subprocess
 import sys
 import tempfile
 import time
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import takewhile
 from pathlib import Path
 from statistics import median
+from typing import Any
 
 M, N, D = 200, 1000, 64
 FUNCTIONS = ["one_loop", "by_dimension", "broadcast", "chunked", "product", "cdist", "jitted", "jitted_parallel"]
-CONDITIONS = {"quiet": 0, "busy": 0, "+10%": 10, "+5%": 5}
+CONDITION = "tool", "percent", "threshold", "busy"
 
 DISTANCES = """
 import numba
@@ -170,35 +176,42 @@ def create(repository: Path) -> None:
     config = json.loads((Path(__file__).parents[1] / "asv.conf.json").read_text())
     files = FILES | {"asv.conf.json": json.dumps(config | {"project": "dist", "results_dir": ".asv/results"})}
     for name, content in files.items():
-        (repository / name).parent.mkdir(exist_ok=True)
+        (repository / name).parent.mkdir(parents=True, exist_ok=True)
         (repository / name).write_text(content)
     run(repository, "git", "init", "--initial-branch=main")
     commit(repository, {})
 
 
 # Each tool returns the functions that it calls slower, and whether it exits 0.
-def with_knnbench(repository: Path) -> tuple[set[str], bool]:
+def with_knnbench(repository: Path, threshold: float) -> tuple[set[str], bool]:
     kernels = ",".join(f"dist.py:{name}" for name in FUNCTIONS)
-    sizes = f"--n-test={M}", f"--n-train={N}", f"--dims={D}"
-    done = python(repository, "knnbench", "compare", "HEAD~", "HEAD", "--markdown", "--kernel", kernels, *sizes)
+    options = f"--kernel={kernels}", f"--n-test={M}", f"--n-train={N}", f"--dims={D}", f"--threshold={threshold}"
+    done = python(repository, "knnbench", "compare", "HEAD~", "HEAD", "--json", *options)
     if done.returncode not in (0, 1, 125):
         sys.exit(done.stderr)
-    return set(re.findall(r"dist\.py:(\w+) .*\| slower \|", done.stdout)), done.returncode == 0
+    cases = {case["kernel"].removeprefix("dist.py:"): case for case in json.loads(done.stdout)["cases"]}
+    print(*(f"{name} {case['ratio'] or 0:.3f}/{case['pairs']}" for name, case in cases.items()), file=sys.stderr)
+    passing = "unchanged", "faster", "undecided"
+    return {name for name, case in cases.items() if case["verdict"] not in passing}, done.returncode == 0
 
 
-def with_asv(repository: Path) -> tuple[set[str], bool]:
-    done = python(repository, "asv", "continuous", "--factor=1.05", "HEAD~", "HEAD")
+def with_asv(repository: Path, threshold: float) -> tuple[set[str], bool]:
+    done = python(repository, "asv", "continuous", f"--factor={1 + threshold / 100}", "HEAD~", "HEAD")
     if "BENCHMARKS NOT SIGNIFICANTLY" not in done.stdout and "SOME BENCHMARKS HAVE CHANGED" not in done.stdout:
         sys.exit(done.stdout + done.stderr)
     return set(re.findall(r"^\| \+ .*time_it\('(\w+)'\)", done.stdout, re.MULTILINE)), done.returncode == 0
 
 
-def with_pytest_benchmark(repository: Path) -> tuple[set[str], bool]:
+def with_pytest_benchmark(repository: Path, threshold: float) -> tuple[set[str], bool]:
     run(repository, "git", "checkout", "HEAD~")
     python(repository, "pytest", "--benchmark-autosave")
     run(repository, "git", "checkout", "main")
-    done = python(repository, "pytest", "--benchmark-compare", "--benchmark-compare-fail=median:5%")
+    limit = f"--benchmark-compare-fail=median:{math.ceil(threshold)}%"  # it takes only whole numbers
+    done = python(repository, "pytest", "--benchmark-compare", limit)
     return set(re.findall(r"test_it\[(\w+)\].* - Field 'median'", done.stdout + done.stderr)), done.returncode == 0
+
+
+TOOLS = {"knnbench": with_knnbench, "asv": with_asv, "pytest-benchmark": with_pytest_benchmark}
 
 
 @contextmanager
@@ -212,64 +225,67 @@ def neighbour(busy: bool) -> Iterator[None]:
             process.wait()
 
 
+def read_log(log: Path) -> dict[tuple[Any, ...], list[dict[str, Any]]]:
+    trials: dict[tuple[Any, ...], list[dict[str, Any]]] = defaultdict(list)
+    for trial in map(json.loads, log.read_text().splitlines() if log.exists() else ()):
+        trials[tuple(trial[name] for name in CONDITION)].append(trial)
+    return trials
+
+
+def run_trials(repository: Path, options: argparse.Namespace) -> None:
+    if not (repository / ".git").exists():
+        create(repository)
+    if options.tool == "asv" and not (repository / ".asv").exists():
+        run(repository, sys.executable, str(Path(__file__).resolve().with_name("asv_machine.py")))
+        python(repository, "asv", "run", "--quick", "HEAD^!")  # builds asv's environment, untimed
+    condition = {name: getattr(options, name) for name in CONDITION}
+    before, deadline = len(read_log(options.log)[tuple(condition.values())]), time.monotonic() + options.seconds
+    for number in takewhile(lambda _: time.monotonic() < deadline, range(before, before + options.trials)):
+        # A step of 3 reaches different kinds even in a few trials.
+        slowed = {FUNCTIONS[3 * number % len(FUNCTIONS)]} if options.percent else set()
+        commit(repository, {})
+        commit(repository, dict.fromkeys(slowed, options.percent))
+        with neighbour(options.busy):
+            started = time.monotonic()
+            flagged, passed = TOOLS[options.tool](repository, options.threshold)
+            seconds = round(time.monotonic() - started, 1)
+        trial = condition | {"slowed": sorted(slowed), "flagged": sorted(flagged), "passed": passed, "seconds": seconds}
+        with options.log.open("a") as log:
+            for stream in (log, sys.stderr):
+                print(json.dumps(trial), file=stream)
+
+
+def print_table(log: Path) -> None:
+    header = *CONDITION, "trials", "found", "false alarms", "exit 0", "median seconds"
+    rows = [
+        (
+            *condition,
+            len(trials),
+            sum(any(name in trial["flagged"] for name in trial["slowed"]) for trial in trials),
+            sum(any(name not in trial["slowed"] for name in trial["flagged"]) for trial in trials),
+            sum(trial["passed"] for trial in trials),
+            f"{median(trial['seconds'] for trial in trials):.1f}",
+        )
+        for condition, trials in sorted(read_log(log).items())
+    ]
+    for row in (header, ["---"] * len(header), *rows):
+        print("|", " | ".join(map(str, row)), "|")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--trials", type=int, default=20, help="of knnbench, for each condition")
-    parser.add_argument("--other-trials", type=int, default=4, help="of the other two tools")
-    parser.add_argument("--conditions", nargs="+", default=list(CONDITIONS), choices=CONDITIONS)
+    parser.add_argument("log", type=Path)
+    parser.add_argument("--tool", choices=TOOLS, default="knnbench")
+    parser.add_argument("--trials", type=int, default=20)
+    parser.add_argument("--seconds", type=float, default=math.inf, help="start no trial later than this")
+    parser.add_argument("--percent", type=int, default=0, help="the planted slowdown")
+    parser.add_argument("--threshold", type=float, default=1.5)
+    parser.add_argument("--busy", action="store_true", help="beside a process that takes a core on and off")
+    parser.add_argument("--repository", type=Path, help="keep it here, with asv's environment")
     options = parser.parse_args()
-    tools = [
-        ("knnbench compare", with_knnbench, options.trials),
-        ("asv continuous", with_asv, options.other_trials),
-        ("pytest-benchmark", with_pytest_benchmark, options.other_trials),
-    ]
     with tempfile.TemporaryDirectory() as folder:
-        create(repository := Path(folder))
-        if options.other_trials:
-            run(repository, sys.executable, str(Path(__file__).resolve().with_name("asv_machine.py")))
-            python(repository, "asv", "run", "--quick", "HEAD^!")  # builds asv's environment, untimed
-        print(
-            "| Tool | Condition | Trials | Found | False alarms | Exit 0 | Median seconds |",
-            "| --- " * 7 + "|",
-            sep="\n",
-        )
-        for tool, attempt, trials in (tool for tool in tools if tool[2]):
-            for condition in options.conditions:
-                found, false_alarms, passed, seconds = 0, 0, 0, []
-                for trial in range(trials):
-                    # A step of 3 reaches different kinds even in a few trials.
-                    slowed = {FUNCTIONS[3 * trial % len(FUNCTIONS)]} if CONDITIONS[condition] else set()
-                    commit(repository, {})
-                    commit(repository, dict.fromkeys(slowed, CONDITIONS[condition]))
-                    with neighbour(condition == "busy"):
-                        started = time.monotonic()
-                        flagged, fine = attempt(repository)
-                        seconds.append(time.monotonic() - started)
-                    print(
-                        tool,
-                        condition,
-                        slowed or "",
-                        "->",
-                        flagged or "",
-                        fine,
-                        f"{seconds[-1]:.0f} s",
-                        file=sys.stderr,
-                    )
-                    found, false_alarms, passed = (
-                        found + bool(flagged & slowed),
-                        false_alarms + bool(flagged - slowed),
-                        passed + fine,
-                    )
-                cells = (
-                    tool,
-                    condition,
-                    trials,
-                    found if CONDITIONS[condition] else "",
-                    false_alarms,
-                    passed,
-                    f"{median(seconds):.0f}",
-                )
-                print("|", " | ".join(map(str, cells)), "|", flush=True)
+        run_trials(options.repository or Path(folder), options)
+    print_table(options.log)
 
 
 if __name__ == "__main__":

@@ -1,8 +1,9 @@
 """The regression verdict, from the log ratios of process pairs.
 
-A case is looked at after a growing number of pairs, until it is decided. Look j spends 1/(j(j+1)) of the
-error rate, which sums to 1 however long this goes on, and the cases share that equally. So the chance that
-any interval at any look misses its true ratio is at most ERROR_RATE.
+A case is looked at after a growing number of pairs, until it is decided. Each look spends a share of the error
+rate, and the shares sum to 1 however long this goes on. So each end of a case's interval is wrong, at any look at
+all, with a chance of at most ERROR_RATE. One false `slower` fails a whole comparison, so for the lower end the
+cases divide that rate among them.
 """
 
 from collections.abc import Sequence
@@ -11,9 +12,11 @@ from typing import NamedTuple
 from knnbench.analysis.intervals import Estimate, geometric_mean, trimmed_mean
 
 ERROR_RATE = 0.05
-CHANGE = 0.015  # less than this can come from where code or data happens to lie in memory
-NEGLIGIBLE = 0.05
-FIRST_LOOK = 5
+THRESHOLD = 0.015  # less than this can come from where code or data happens to lie in memory
+EARLY_LOOK, FIRST_LOOK = 3, 5
+_EARLY_SHARE = 0.1  # which is enough to settle a gross change
+_CLEARLY_NARROWER = 0.7  # as a share of the width
+MEMORY_SHARE, MEMORY_BYTES = 0.1, 1_000_000
 
 
 class Verdict(NamedTuple):
@@ -21,26 +24,43 @@ class Verdict(NamedTuple):
     ratio: Estimate
 
 
-def looks_until(pairs: int) -> tuple[int, int]:
-    """The first look that is due at `pairs` or later: its number from 1, and its count of pairs."""
+def looks_until(pairs: int) -> tuple[float, int]:
+    """The first look that is due at `pairs` or later: its share of the error rate, and its count of pairs."""
+    if pairs <= EARLY_LOOK:
+        return _EARLY_SHARE, EARLY_LOOK
     number, due = 1, FIRST_LOOK
     while due < pairs:
         number, due = number + 1, due + max(2, due // 2)
-    return number, due
+    return (1 - _EARLY_SHARE) / (number * (number + 1)), due
 
 
 def is_look(pairs: int) -> bool:
     return looks_until(pairs)[1] == pairs
 
 
-def decide(log_ratios: Sequence[float], n_cases: int) -> Verdict:
+def decide(log_ratios: Sequence[float], n_cases: int, threshold: float = THRESHOLD) -> Verdict:
     """Call it only when a look is due, and once more if time runs out between two."""
-    look = looks_until(len(log_ratios))[0]
-    # Trimming sets a freak pair aside, but at the first look it would leave too few.
-    mean = geometric_mean if look == 1 else trimmed_mean
-    ratio = mean(log_ratios, tail=ERROR_RATE / 2 / n_cases / (look * (look + 1)))
-    if ratio.low > 1 + CHANGE:
-        return Verdict("slower", ratio)
-    if ratio.high < 1 - CHANGE:
-        return Verdict("faster", ratio)
-    return Verdict("unchanged" if ratio.high < 1 + NEGLIGIBLE else "undecided", ratio)
+    tail = ERROR_RATE * looks_until(len(log_ratios))[0]
+    # Trimming sets a freak pair aside, but where there is none it only widens the interval.
+    plain, trimmed = (mean(log_ratios, tail) for mean in (geometric_mean, trimmed_mean))
+    mean = (
+        trimmed_mean
+        if trimmed.high / trimmed.value < (plain.high / plain.value) ** _CLEARLY_NARROWER
+        else geometric_mean
+    )
+    ratio = mean(log_ratios, tail)._replace(low=mean(log_ratios, tail / n_cases).low)
+    return Verdict(word_for(ratio, threshold), ratio)
+
+
+def word_for(ratio: Estimate, threshold: float) -> str:
+    if ratio.low > 1 + threshold:
+        return "slower"
+    if ratio.high < 1 - threshold:
+        return "faster"
+    # A ratio that seems to be beyond the threshold gets more pairs before it is passed.
+    is_settled = ratio.value < 1 + threshold or ratio.high - ratio.low < threshold
+    return "unchanged" if ratio.high < 1 + 2 * threshold and is_settled else "undecided"
+
+
+def takes_more_memory(before: int, after: int) -> bool:
+    return after - before > max(MEMORY_SHARE * before, MEMORY_BYTES)

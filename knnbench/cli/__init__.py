@@ -13,9 +13,11 @@ from typing import Any, NoReturn
 import typer
 
 from knnbench.cli import check, choose_k, compare, explain, kernels, options, report, run
+from knnbench.compare.repository import is_bisecting
 from knnbench.errors import DEBUG_VARIABLE, InputError, is_debugging
 
 BAD_INPUT, INTERNAL_ERROR, INTERRUPTED = 2, 70, 130
+ABORT_BISECT = 128
 
 
 app = typer.Typer(
@@ -78,4 +80,5 @@ def _stop(message: str, status: int = BAD_INPUT) -> NoReturn:
     if is_debugging():
         traceback.print_exc()
     print("knnbench:", *message.split(), file=sys.stderr)
-    sys.exit(status)
+    # `git bisect run` would take any lower status for a bad commit, and go on to blame an innocent one.
+    sys.exit(ABORT_BISECT if sys.argv[1:2] == ["compare"] and is_bisecting() else status)

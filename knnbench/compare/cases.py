@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from knnbench.data.synthetic import HARD
 from knnbench.errors import InputError
+from knnbench.kernels.table import Kernel
 from knnbench.measure.check import HARD_SHAPE
 from knnbench.plan.case import Case
 from knnbench.plan.options import Options
@@ -11,13 +12,14 @@ from knnbench.plan.planner import Plan, make_plan
 from knnbench.plan.presets import LADDER, Preset, Workload
 
 BUDGET = 120.0
+_WIDE = 131
 # Calls of a few milliseconds make the best evidence, so the default shape suits the kernel.
 _SHAPE = Workload(64, 1000, 64)
 _OWN_SHAPES = {"two_loop": (8, 200), **dict.fromkeys(("no_loop", "numba", "simd", "auto"), (400, 4000))}
 
 
-def comparison_plan(options: Options) -> Plan:
-    options = replace(options, budget=BUDGET if options.budget is None else options.budget)
+def comparison_plan(options: Options, budget: float = BUDGET) -> Plan:
+    options = replace(options, budget=budget if options.budget is None else options.budget)
     plan = make_plan(options, None if options.preset else Preset([_SHAPE], LADDER, BUDGET, base=_SHAPE))
     if len({case.threads for case in plan.cases}) > 1:
         raise InputError("compare takes one value for --threads")
@@ -32,7 +34,15 @@ def comparison_plan(options: Options) -> Plan:
     return replace(plan, cases=cases)
 
 
-def hard_variants(case: Case) -> list[Case]:
-    """Small inputs on which an exact kernel must also stay exact."""
+def hard_variants(case: Case, kernel: Kernel) -> list[Case]:
+    """Small inputs on which HEAD must be no worse than BASE."""
     m, n, d = HARD_SHAPE
-    return [replace(case.shrunk(m, n), dims=d, data=data) for data in HARD]
+    small = case.shrunk(m, n)
+    if kernel.exact:
+        return [replace(small, dims=d, data=data) for data in HARD]
+    if kernel.role != "user":
+        return []
+    # A function may work only at its own width. But a narrow row's distance to itself often rounds to exactly
+    # zero, which would hide a negative square.
+    wide = replace(small, data="duplicates", dims=max(case.dims, _WIDE))
+    return list(dict.fromkeys([replace(small, data="duplicates"), wide, replace(small, data="offset")]))

@@ -1,54 +1,157 @@
-"""One side of a comparison: a revision's copy, and workers that can import nothing but it."""
+"""One side of a comparison: a copy of a revision, built if need be, and workers that import from it."""
 
 import json
 import os
 import sys
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Iterable, Mapping
+from pathlib import Path, PurePath
 
-from knnbench.errors import InputError
+import knnbench
+from knnbench.compare import cache
+from knnbench.compare.build import COMPILER_VARIABLES, Build
+from knnbench.compare.interpreter import Interpreter, is_installed
+from knnbench.compare.layout import Layout, files_under
+from knnbench.compare.repository import Repository
 from knnbench.kernels.table import Kernel
-from knnbench.worker.handle import Worker
+from knnbench.worker.handle import CaseError, Worker
+from knnbench.worker.revision import Placement
 
 # Both sides get these, and so neither's idle threads spin while the other is timed.
 _QUIET_WHEN_IDLE = {"OPENBLAS_THREAD_TIMEOUT": "4", "OMP_WAIT_POLICY": "passive", "KMP_BLOCKTIME": "0"}
-_BOOT = (
-    "import json, sys; sys.path[:] = json.loads(sys.argv[1]); "
-    "from knnbench.worker import revision_session, server; "
-    "server.serve(int(sys.argv[2]), revision_session.RevisionSession)"
-)
+# The measuring code is this knnbench. What it needs and the side's environment lacks is lent from ours, until
+# `load_revision` replaces the path.
+_BOOT = """
+import importlib.util, json, sys
+package, sys.path[:], parent = json.loads(sys.argv[1])
+spec = importlib.util.spec_from_file_location("knnbench", package)
+spec.loader.exec_module(sys.modules.setdefault("knnbench", importlib.util.module_from_spec(spec)))
+from knnbench.worker import revision_session, server
+server.serve(parent, revision_session.RevisionSession)
+"""
 
 
-@dataclass(frozen=True)
 class Side:
-    name: str  # BASE or HEAD
-    label: str
-    tree: Path
-    copy: Path
+    """Without a repository, which only a comparison of environments allows, the files are used where they are."""
+
+    def __init__(
+        self, label: str, repository: Repository | None, commit: str | None, interpreter: Interpreter, folder: Path
+    ) -> None:
+        self.label, self.repository, self.commit = label, repository, commit
+        self.interpreter, self.folder = interpreter, folder
+        self.tree = repository.root if repository else Path.cwd().resolve()
+        self.copy = folder / "tree" if repository else self.tree
+        if repository:
+            repository.export(commit, self.copy)
+        self.layout = Layout(self.copy, files_under(self.copy) if repository else [])
+        self.here = Path.cwd().resolve().relative_to(self.tree)
+        self.roots: list[PurePath] = [self.here, PurePath(), PurePath("src"), self.here / "src"]
+        self.hidden: list[str] = []
+        self.borrowed: dict[str, str] = {}
+        self.build: Build | None = None
+        self.command: str | None = None
+        self.installed_projects: list[PurePath] = []
+        self.must_hold_kernels = True  # unless environments are compared, in which a library's function will do
+
+    @property
+    def own_folders(self) -> list[Path]:
+        return [self.copy, self.build.site] if self.build else [self.copy]
+
+    def in_working_tree(self, path: Path) -> bool:
+        own = any(map(path.is_relative_to, self.own_folders))
+        return path.is_relative_to(self.tree) and not own and not is_installed(path)
+
+    def run_build_command(self, command: str) -> None:
+        self.command = command
+        self._build(command)
+
+    def install(self, projects: Iterable[PurePath]) -> bool:
+        """Returns whether any of them was new. A build command stands for all projects."""
+        new = sorted(set(projects) - set(self.installed_projects))
+        if not new or self.command:
+            return False
+        self.installed_projects += new
+        self._build(self.installed_projects)
+        return True
+
+    def _build(self, recipe: str | list[PurePath]) -> None:
+        repository = self.repository
+        assert repository
+        folder = self.folder / f"build{len(self.installed_projects)}"
+        if commit := self.commit or repository.unedited_commit():
+            compilers = [os.environ.get(name) for name in COMPILER_VARIABLES]
+            environment = self.interpreter.executable, self.interpreter.versions, compilers
+            folder = cache.entry("builds", repository.root, commit, recipe, environment)
+
+        def export(copy: Path) -> None:
+            repository.export(self.commit, copy)
+            repository.attach_history(self.commit, copy)
+
+        build = Build(folder, self.interpreter)
+        build.make(export, recipe)
+        self.build, self.copy = build, build.copy
+
+    def placement(self) -> Placement:
+        (here := self.copy / self.here).mkdir(parents=True, exist_ok=True)
+        sites = [self.build.site] if self.build else []
+        inherited = [self._moved(Path(entry)) for entry in self.interpreter.path]
+        # What the user's path takes from the working tree comes first, or an installed copy could win.
+        first = [self.copy / root for root in self.roots] + [
+            path for path in inherited if path.is_relative_to(self.copy) and self.repository
+        ]
+        return Placement(
+            cwd=str(here),
+            own=list(map(str, self.own_folders)) if self.repository else [],
+            path=list(map(str, dict.fromkeys([*first, *sites, *inherited]))),
+            sites=list(map(str, sites)),
+            hidden=self.hidden,
+            borrowed=self.borrowed,
+        )
+
+    def _moved(self, path: Path) -> Path:
+        return self.copy / path.resolve().relative_to(self.tree) if self.in_working_tree(path.resolve()) else path
+
+    def file_of(self, kernel: Kernel) -> PurePath | None:
+        """Within the repository, for a function that is named by its file."""
+        location = str(kernel.source).rpartition(":")[0]
+        if not location.endswith(".py") or not (path := Path(location).resolve()).is_relative_to(self.tree):
+            return None
+        return path.relative_to(self.tree)
+
+    def source_of(self, kernel: Kernel) -> object:
+        if kernel.role != "user":
+            return kernel.name
+        file = self.file_of(kernel)
+        return f"{self.copy / file}:{str(kernel.source).rpartition(':')[2]}" if file else kernel.source
+
+    def tidy(self, reason: str) -> str:
+        """Without the copy's folder, which means nothing to the user."""
+        for folder in map(str, self.own_folders):
+            reason = reason.replace(CaseError("failed", folder + os.sep).reason, "")
+        return reason
 
 
 class SideWorker(Worker):
     """Holds all the kernels, as one process per side is quicker to start than one per kernel."""
 
-    def __init__(self, side: Side, kernels: list[Kernel], threads: int | None) -> None:
-        cache = {"NUMBA_CACHE_DIR": str(side.copy.with_suffix(".cache"))}
-        super().__init__(kernels[0], threads, _QUIET_WHEN_IDLE | cache)
+    def __init__(
+        self, side: Side, kernels: list[Kernel], threads: int | None, environment: Mapping[str, str] = {}
+    ) -> None:
+        numba_cache = {"NUMBA_CACHE_DIR": str(side.folder / "numba")}
+        super().__init__(kernels[0], threads, _QUIET_WHEN_IDLE | numba_cache | dict(environment))
         self.side, self.kernels = side, kernels
-        self.lacks: list[str] = []
+        self.lacks: dict[str, str] = {}
+        self.error: str | None = None  # why the revision does not import
 
     def _command(self) -> list[str]:
-        return [sys.executable, "-P", "-u", "-c", _BOOT, json.dumps(list(map(str, sys.path))), str(os.getpid())]
+        interpreter = self.side.interpreter
+        settings = knnbench.__file__, [*interpreter.path, *map(str, sys.path)], os.getpid()
+        return [interpreter.executable, "-P", "-u", "-c", _BOOT, json.dumps(settings)]
 
     def _load(self) -> None:
-        sources = {kernel.name: self._source(kernel) for kernel in self.kernels}
-        self.lacks = self.ask("load_revision", str(self.side.tree), str(self.side.copy), sources)
-
-    def _source(self, kernel: Kernel) -> str:
-        if kernel.role != "user":
-            return kernel.name
-        location, _, attribute = str(kernel.source).rpartition(":")
-        if not location.endswith(".py"):
-            return str(kernel.source)
-        if not (path := Path(location).resolve()).is_relative_to(self.side.tree):
-            raise InputError(f"{location} is outside this repository, so it has no revisions")
-        return f"{self.side.copy / path.relative_to(self.side.tree)}:{attribute}"
+        sources = {kernel.name: self.side.source_of(kernel) for kernel in self.kernels}
+        try:
+            self.lacks = self.ask("load_revision", self.side.placement(), sources, self.side.must_hold_kernels)
+        except CaseError as error:
+            if not self._process:
+                raise
+            self.error = error.reason  # The worker lives on, to tell which imports it missed.

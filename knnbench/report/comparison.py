@@ -1,76 +1,150 @@
-"""A comparison as a terminal table, or as Markdown for a pull request."""
+"""A comparison as a terminal table, as Markdown for a pull request, or as JSON."""
 
+import json
 import math
 import re
 from collections import Counter
+from dataclasses import asdict
 from statistics import median
+from typing import Any
 
-from knnbench.compare.paired import Comparison, Outcome
+from knnbench.analysis.intervals import Estimate
+from knnbench.compare.outcome import GONE, PASSED, REGRESSED, Comparison, Outcome
+from knnbench.kernels.memory import format_bytes
+from knnbench.plan.case import Case
 from knnbench.report import text
 
-_HEADER = ["kernel", "case", "BASE", "ratio", "interval", "pairs", "verdict"]
+_HEADER = ["kernel", "case", "BASE", "ratio", "interval", "pairs", "memory", "verdict"]
+_MOST_ONE_SIDED_PACKAGES = 8
 
 
-def _cells(outcome: Outcome, case: str) -> list[str]:
-    value, low, high = outcome.ratio
-    return [
-        outcome.case.kernel,
-        case,
-        text.duration(median(outcome.base_seconds)) if outcome.base_seconds else "",
-        "" if math.isnan(value) else f"{value:.3f}",
-        "" if math.isnan(low) else f"{low:.3f}–{high:.3f}" if high < 100 else "wide",
-        str(len(outcome.log_ratios) or ""),
-        outcome.verdict,
-    ]
+def interval(ratio: Estimate) -> str:
+    if math.isnan(ratio.low):
+        return ""
+    return f"{_ratio(ratio.low)}–{_ratio(ratio.high)}" if ratio.high < 100 * ratio.value else "wide"
 
 
-def _parts(comparison: Comparison) -> tuple[text.Table, list[str], str]:
-    cases = [outcome.case for outcome in comparison.outcomes]
-    # What all cases share goes in the title, to keep the table narrow.
+def _ratio(value: float) -> str:
+    return "" if math.isnan(value) else f"{value:.3f}" if value < 10 else text.number(value)
+
+
+def cells(outcome: Outcome) -> list[str]:
+    """The ratio, its interval, the pairs, and HEAD's peak memory."""
+    peak = outcome.head_peak_bytes
+    pairs = str(len(outcome.log_ratios) or "")
+    return [_ratio(outcome.ratio.value), interval(outcome.ratio), pairs, "" if peak is None else format_bytes(peak)]
+
+
+def case_labels(cases: list[Case]) -> tuple[list[str], str]:
+    """What sets each case apart, and what they all share."""
     words = [
         [case.op + (f" k={case.k}" if case.k else ""), case.metric, case.dtype, text.shape(case)] for case in cases
     ]
-    shared = [word for place, word in enumerate(words[0][:-1]) if all(own[place] == word for own in words)]
+    shared = [word for place, word in enumerate(words[0]) if all(own[place] == word for own in words)]
+    return [" ".join(word for word in own if word not in shared) for own in words], ", ".join(shared)
+
+
+def _table(comparison: Comparison) -> text.Table:
+    labels, shared = case_labels([outcome.case for outcome in comparison.outcomes])
     rows = [
-        _cells(outcome, " ".join(word for word in own if word not in shared))
-        for outcome, own in zip(comparison.outcomes, words, strict=True)
+        [
+            outcome.case.kernel,
+            label,
+            text.duration(median(outcome.base_seconds)) if outcome.base_seconds else "",
+            *cells(outcome),
+            outcome.verdict,
+        ]
+        for outcome, label in zip(comparison.outcomes, labels, strict=True)
     ]
-    title = f"Time of {comparison.head} over {comparison.base}" + (f": {', '.join(shared)}" if shared else "")
+    title = f"Time of {comparison.head} over {comparison.base}" + (f": {shared}" if shared else "")
+    columns = [place for place in range(len(_HEADER)) if any(row[place] for row in rows)]
+    header, *rows = ([row[place] for place in columns] for row in (_HEADER, *rows))
+    return text.Table(title, header, rows, labels=1 + any(labels))
+
+
+def _notes(comparison: Comparison) -> list[str]:
     notes = [f"{outcome.case}: {outcome.reason}" for outcome in comparison.outcomes if outcome.reason]
-    tally = ", ".join(f"{count} {word}" for word, count in Counter(o.verdict for o in comparison.outcomes).items())
+    versions = comparison.versions
+    if differing := [f"{name} {old} → {new}" for name, (old, new) in versions.items() if old and new]:
+        notes.append(f"Versions, from BASE to HEAD: {', '.join(differing)}.")
+    for side, place in (("BASE", 0), ("HEAD", 1)):
+        if names := [f"{name} {pair[place]}" for name, pair in versions.items() if not pair[1 - place]]:
+            more = len(names[_MOST_ONE_SIDED_PACKAGES:])
+            ending = f" and {more} more, which --json lists" if more else ""
+            notes.append(f"Installed only for {side}: {', '.join(names[:_MOST_ONE_SIDED_PACKAGES])}{ending}.")
+    return notes + comparison.notes
+
+
+def _conclusion(comparison: Comparison) -> str:
     if comparison.head_error:
-        conclusion = f"HEAD does not import: {comparison.head_error}"
-    elif comparison.regressions:
-        conclusion = f"Regression: {tally}."
-    elif comparison.undecided:
-        conclusion = f"Undecided: {tally}. A larger --budget or a quieter machine would tell."
-    elif comparison.exit_status:
-        conclusion = f"Undecided: {tally}."
-    else:
-        conclusion = f"No regression: {tally}."
-    return text.Table(title, _HEADER, rows, labels=2), notes, conclusion
+        return f"HEAD {comparison.head_error}"
+    tally = ", ".join(f"{count} {word}" for word, count in Counter(o.verdict for o in comparison.outcomes).items())
+    if comparison.exit_status == REGRESSED:
+        return f"Regression: {tally}."
+    if comparison.exit_status == PASSED:
+        return f"No regression: {tally}."
+    if comparison.having("undecided") and not comparison.having(GONE):
+        return f"Undecided: {tally}. A larger --budget or --threshold, or a quieter machine, would tell."
+    return f"Undecided: {tally}."
 
 
 def as_text(comparison: Comparison) -> str:
-    table, notes, conclusion = _parts(comparison)
     if comparison.head_error:
-        return text.printable(conclusion)
-    return "\n".join([str(table), "", *(text.paragraph(note, "- ") for note in notes), text.paragraph(conclusion)])
+        return text.printable(_conclusion(comparison))
+    notes = [text.paragraph(note, "- ") for note in _notes(comparison)]
+    busy = [text.paragraph(comparison.busy_note), ""] if comparison.busy_note else []
+    return "\n".join([*busy, str(_table(comparison)), "", *notes, text.paragraph(_conclusion(comparison))])
 
 
 def as_markdown(comparison: Comparison) -> str:
-    table, notes, conclusion = _parts(comparison)
+    heading = f"**{_escaped(_conclusion(comparison))}**"
     if comparison.head_error:
-        return f"**{_escaped(conclusion)}**"
+        return heading
+    table = _table(comparison)
     rows = [[_escaped(cell) for cell in row] for row in (table.header, *table.rows)]
-    rows.insert(1, ["---", "---", *["---:"] * 4, "---"])
+    rows.insert(1, ["---" if name in ("kernel", "case", "verdict") else "---:" for name in table.header])
     blocks = [
-        f"**{_escaped(conclusion)}**",
+        heading,
+        _escaped(comparison.busy_note or ""),
         _escaped(table.title),
         "\n".join(f"| {' | '.join(row)} |" for row in rows),
-        "\n".join(f"- {_escaped(note)}" for note in notes),
+        "\n".join(f"- {_escaped(note)}" for note in _notes(comparison)),
     ]
     return "\n\n".join(filter(None, blocks))
+
+
+def estimate_fields(ratio: Estimate) -> dict[str, float | None]:
+    return {
+        name: end if math.isfinite(end) else None for name, end in zip(("ratio", "low", "high"), ratio, strict=True)
+    }
+
+
+def outcome_fields(outcome: Outcome) -> dict[str, Any]:
+    return {
+        **asdict(outcome.case),
+        "verdict": outcome.verdict,
+        **estimate_fields(outcome.ratio),
+        "pairs": len(outcome.log_ratios),
+        "disturbed_pairs": outcome.disturbed_pairs,
+        "base_seconds": median(outcome.base_seconds) if outcome.base_seconds else None,
+        "base_peak_bytes": outcome.base_peak_bytes,
+        "head_peak_bytes": outcome.head_peak_bytes,
+        "reason": outcome.reason,
+    }
+
+
+def as_json(comparison: Comparison) -> str:
+    fields = {
+        "base": comparison.base,
+        "head": comparison.head,
+        "threshold": round(100 * comparison.threshold, 10),
+        "exit_status": comparison.exit_status,
+        "conclusion": _conclusion(comparison),
+        "cases": list(map(outcome_fields, comparison.outcomes)),
+        "versions": {name: {"base": old, "head": new} for name, (old, new) in comparison.versions.items()},
+        "notes": list(filter(None, [comparison.busy_note, *comparison.notes])),
+    }
+    return json.dumps(fields, indent=1, allow_nan=False)
 
 
 def _escaped(words: str) -> str:

@@ -20,7 +20,7 @@ class _Pickler(pickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
         """numpy's own pickles name its private modules, which another version at the far end may lack."""
         if type(value) is np.ndarray and value.dtype.kind in "biuf" and value.size and value.flags.c_contiguous:
-            return np.ndarray, (value.shape, value.dtype.str, pickle.PickleBuffer(value))
+            return np.ndarray, (value.shape, value.dtype.str, pickle.PickleBuffer(value.data))
         return NotImplemented
 
 

@@ -1,10 +1,14 @@
 """Running kernels from another revision than the code that measures them."""
 
 import os
+import site
 import sys
+from collections.abc import Mapping
 from importlib import import_module, invalidate_caches
-from pathlib import Path
+from importlib.machinery import BuiltinImporter, FrozenImporter, ModuleSpec, PathFinder
+from importlib.util import spec_from_file_location
 from types import ModuleType
+from typing import Any, TypedDict
 
 
 def import_afresh() -> ModuleType:
@@ -31,38 +35,50 @@ def import_kernel(name: str) -> None:
     table.find(name).code  # noqa: B018
 
 
-class Checkout:
-    """Makes a copy of a revision stand in for the working tree in this process."""
+class Placement(TypedDict):
+    """Where a worker's imports are to come from."""
 
-    def __init__(self, tree: str, copy: str) -> None:
-        self.tree, self.copy = Path(tree), Path(copy)
-        self._seen = {id(module): module for module in sys.modules.values()}
-        here = self.copy / Path.cwd().resolve().relative_to(self.tree)
-        here.mkdir(parents=True, exist_ok=True)
-        moved = [self._moved(Path(entry).resolve()) for entry in sys.path]
-        sys.path[:] = map(str, [here, self.copy, self.copy / "src", here / "src", *moved])
-        os.chdir(here)
+    cwd: str
+    own: list[str]  # the folders that hold the revision
+    path: list[str]
+    sites: list[str]  # folders whose .pth files count
+    hidden: list[str]  # modules that the environment has and the revision has not
+    borrowed: dict[str, str]  # files for modules that the revision does not track
 
-    def _in_tree(self, path: Path) -> bool:
-        # The environment may well be in the tree, as .venv.
-        environments = (Path(prefix).resolve() for prefix in (sys.prefix, sys.base_prefix))
-        installed = "site-packages" in path.parts or any(
-            prefix.is_relative_to(self.tree) and path.is_relative_to(prefix / "lib") for prefix in environments
-        )
-        return path.is_relative_to(self.tree) and not path.is_relative_to(self.copy) and not installed
 
-    def _moved(self, path: Path) -> Path:
-        return self.copy / path.relative_to(self.tree) if self._in_tree(path) else path
+class _Hider:
+    def __init__(self, names: list[str]) -> None:
+        self.names = names
 
-    def holds(self, module: ModuleType) -> bool:
-        return Path(getattr(module, "__file__", None) or "/").resolve().is_relative_to(self.copy)
+    def find_spec(self, name: str, *_: Any) -> None:
+        if name in self.names:
+            raise ModuleNotFoundError(f"No module named {name!r}", name=name)
 
-    def stray_import(self) -> str | None:
-        """A module that came from the working tree after all, as an editable install can arrange."""
-        for name, module in list(sys.modules.items()):
-            file = getattr(module, "__dict__", {}).get("__file__")
-            is_new = isinstance(file, str) and os.path.isabs(file) and id(module) not in self._seen
-            if is_new and self._in_tree(Path(str(file))):
-                return name
-            self._seen[id(module)] = module
+
+class LastFinder:
+    """Asked once all others have failed, so it sees even the imports whose failure is caught."""
+
+    def __init__(self, borrowed: Mapping[str, str]) -> None:
+        self.borrowed = borrowed
+        self.missed: set[str] = set()
+
+    def find_spec(self, name: str, *_: Any) -> ModuleSpec | None:
+        if name in self.borrowed:
+            return spec_from_file_location(name, self.borrowed[name])
+        self.missed.add(name)
         return None
+
+
+def enter(placement: Placement) -> LastFinder:
+    """Make a copy of a revision stand in for the working tree, in this process and in those that it starts."""
+    os.chdir(placement["cwd"])
+    sys.path[:] = placement["path"]
+    for folder in placement["sites"]:
+        site.addsitedir(folder)
+    os.environ["PYTHONPATH"] = os.pathsep.join(sys.path)
+    # The finder of an editable install leads to the working tree, so it must come after the path.
+    standard: list[Any] = [BuiltinImporter, FrozenImporter, PathFinder]
+    others = [finder for finder in sys.meta_path if finder not in standard]
+    last = LastFinder(placement["borrowed"])
+    sys.meta_path[:] = [_Hider(placement["hidden"]), *standard, *others, last]
+    return last

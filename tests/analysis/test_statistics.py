@@ -191,8 +191,8 @@ def verdicts(rng, ratios, noise, most_pairs=60):
 def test_the_error_rate_holds_over_cases_and_looks(noise):
     # The hardest truth: every case right at the threshold.
     rng = np.random.default_rng(2)
-    alarms = ["slower" in verdicts(rng, [1 + verdict.CHANGE] * 8, noise) for _ in range(400)]
-    assert np.mean(alarms) <= verdict.ERROR_RATE / 2 + 0.01
+    alarms = ["slower" in verdicts(rng, [1 + verdict.THRESHOLD] * 8, noise) for _ in range(400)]
+    assert np.mean(alarms) <= verdict.ERROR_RATE + 0.01
 
 
 @pytest.mark.parametrize(

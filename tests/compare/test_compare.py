@@ -1,40 +1,24 @@
-"""`knnbench compare` on real repositories. Planted slowdowns are sleeps that dwarf any noise."""
+"""`knnbench compare` on real repositories."""
 
+import json
 import shutil
 import subprocess
+import sys
+import sysconfig
+from pathlib import Path
 
+import numpy as np
 import pytest
+from repositories import SMALL, compare, git, sleeping
 from support import GOOD_KERNEL, KNNBENCH, ROOT, command
 
-SMALL = ["--n-test", "8", "--n-train", "50", "--dims", "4"]
+EXPANSION = """
+import numpy as np
 
-
-def sleeping(seconds):
-    return "import time\n" + GOOD_KERNEL.replace("    return", f"    time.sleep({seconds})\n    return")
-
-
-def git(*arguments):
-    identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
-    return subprocess.run(["git", *identity, *arguments], check=True, capture_output=True, text=True).stdout
-
-
-@pytest.fixture
-def commit(in_tmp):
-    git("init", "--initial-branch=main")
-
-    def commit(files):
-        for name, content in files.items():
-            (in_tmp / name).parent.mkdir(parents=True, exist_ok=True)
-            (in_tmp / name).write_text(content)
-        git("add", ".")
-        git("commit", "--allow-empty", "-m", "Step")
-        return git("rev-parse", "HEAD").strip()
-
-    return commit
-
-
-def compare(*arguments, kernel="dist.py:l2", **options):
-    return command("compare", *arguments, "--kernel", kernel, *SMALL, **options)
+def l2(A, B):
+    A, B = A.astype(float), B.astype(float)
+    return np.sqrt(np.maximum((A * A).sum(1)[:, None] + (B * B).sum(1) - 2 * A @ B.T, 0))
+"""
 
 
 def test_an_uncommitted_slowdown_is_found_and_nothing_is_touched(commit, in_tmp):
@@ -46,7 +30,7 @@ def test_an_uncommitted_slowdown_is_found_and_nothing_is_touched(commit, in_tmp)
 
     before = files()
     done = compare("HEAD", "--markdown")
-    assert done.returncode == 1 and "| slower |" in done.stdout
+    assert done.returncode == 1 and "| slower |" in done.stdout and "was loaded" not in done.stdout
     assert files() == before
 
 
@@ -55,39 +39,73 @@ def test_each_side_of_a_src_layout_imports_its_own_revision(commit, in_tmp):
     commit({"src/pkg/__init__.py": "from pkg.inner import l2", "src/pkg/inner.py": sleeping(0.01)})
     commit({"src/pkg/inner.py": sleeping(0.002)})
     (in_tmp / "src/pkg/inner.py").write_text("raise RuntimeError('the working tree')")
-    done = compare("HEAD~", "HEAD", kernel="pkg:l2", PYTHONPATH=str(in_tmp / "src"))
-    assert done.returncode == 0 and "1 faster" in done.stdout
-
-
-def test_a_module_that_slips_in_from_the_working_tree_is_caught(commit, in_tmp):
-    commit(
-        {"dist.py": f"import sys; sys.path.insert(0, {str(in_tmp)!r})\nfrom inner import l2", "inner.py": GOOD_KERNEL}
-    )
-    done = compare("HEAD")
-    assert done.returncode == 2 and "inner is not in this revision" in done.stderr
+    done = compare("HEAD~", "HEAD", "--json", kernel="pkg:l2", PYTHONPATH=str(in_tmp / "src"))
+    (case,) = json.loads(done.stdout)["cases"]
+    assert (done.returncode, case["kernel"], case["verdict"]) == (0, "pkg:l2", "faster")
+    assert case["low"] < case["ratio"] < case["high"] < 1
 
 
 @pytest.mark.parametrize(
-    ("head", "status", "words"),
+    ("head", "words"),
     [
-        (GOOD_KERNEL.replace("return", "return 2 *"), 1, "1 wrong"),
-        (GOOD_KERNEL.replace("axis=2))", "axis=2)).astype('f4')"), 1, "1 inexact"),
-        ("def l2(A, B): raise KeyError", 1, "1 failed"),
-        ("def l2(:", 125, "HEAD does not import"),
-        ("", 0, "only in BASE"),
+        (GOOD_KERNEL.replace("return", "return 2 *"), "1 wrong"),
+        (GOOD_KERNEL.replace("axis=2))", "axis=2)).astype('f4')"), "1 inexact"),
+        ("def l2(A, B): raise KeyError", "1 failed"),
+        ("def l2(:", "HEAD does not import"),
+        ("", "1 only in BASE"),
     ],
     ids=["wrong", "inexact", "raises", "broken", "gone"],
 )
-def test_what_can_become_of_a_kernel(commit, head, status, words):
+def test_a_kernel_that_no_longer_works_is_a_regression(commit, head, words):
     commit({"dist.py": sleeping(0.01)})
     commit({"dist.py": head})
     done = compare("HEAD~", "--dtype", "float64")
-    assert (done.returncode, words in done.stdout) == (status, True), done.stdout
+    assert (done.returncode, words in done.stdout) == (1, True), done.stdout
 
 
-def test_too_little_time_is_undecided(commit):
+def test_a_lost_clamp_is_a_regression(commit):
+    commit({"dist.py": EXPANSION})
+    commit({"dist.py": EXPANSION.replace("np.maximum(", "(").replace(", 0))", "))")})
+    done = compare("HEAD~")
+    assert done.returncode == 1 and "NaN on duplicates" in done.stdout
+
+
+def test_more_memory_is_a_regression_even_if_faster(commit):
+    commit({"dist.py": sleeping(0.03)})
+    commit({"dist.py": GOOD_KERNEL.replace("    return", "    held = np.ones(400_000)\n    return")})
+    done = compare("HEAD~", "--json", "--budget", 0.01)
+    (case,) = json.loads(done.stdout)["cases"]
+    assert (done.returncode, case["verdict"]) == (1, "more memory")
+    assert case["base_peak_bytes"] < 3_200_000 < case["head_peak_bytes"]
+
+
+def test_a_gross_slowdown_takes_few_calls(commit, tmp_path_factory):
+    calls = tmp_path_factory.mktemp("log") / "calls"
     commit({"dist.py": GOOD_KERNEL})
-    assert compare("HEAD", "--budget", 0.01).returncode == 125
+    commit({"dist.py": sleeping(0.25).replace("    return", f"    open({str(calls)!r}, 'a').write('.')\n    return")})
+    (case,) = json.loads(compare("HEAD~", "--json").stdout)["cases"]
+    assert case["verdict"] == "slower"
+    # A busy machine may make BASE look slow at first, and the change less than gross.
+    assert len(calls.read_text()) <= 8 + 4 * case["pairs"]
+
+
+def test_a_remembered_result_does_not_hide_a_slowdown(commit):
+    remembering = """
+def l2(A, B, work=l2, seen={}):
+    if (key := A.tobytes() + B.tobytes()) not in seen:
+        seen[key] = work(A, B)
+    return seen[key]
+"""
+    commit({"dist.py": sleeping(0.002)})
+    commit({"dist.py": sleeping(0.01) + remembering})
+    assert "1 slower" in compare("HEAD~").stdout
+
+
+def test_too_little_time_is_undecided_and_unloaded_changes_are_named(commit):
+    commit({"dist.py": GOOD_KERNEL})
+    commit({"other.py": "SLOW = True"})
+    done = compare("HEAD~", "--budget", 0.01)
+    assert done.returncode == 125 and "was loaded as code: other.py" in done.stdout
 
 
 def test_a_case_that_cannot_be_timed_is_no_pass(commit):
@@ -104,8 +122,26 @@ def test_bad_input(commit):
         (compare("nowhere"), "unknown revision"),
         (compare("HEAD~"), "does not import"),
         (compare("HEAD", kernel="simd"), "--kernel dist.py:l2"),
+        (compare("HEAD", "--threshold", "nan"), "--threshold"),
+        (compare("--base-python", "nowhere"), "no Python at nowhere"),
     ]:
-        assert (done.returncode, len(done.stderr.splitlines()), message in done.stderr) == (2, 1, True), done.stderr
+        assert (done.returncode, message in done.stderr.splitlines()[-1]) == (2, True), done.stderr
+
+
+def test_two_environments(in_tmp):
+    """BASE's has numpy, and nothing else that knnbench needs."""
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", "old"], check=True)
+    old = Path(sysconfig.get_path("purelib", "venv", {"base": str(in_tmp / "old")}))
+    for part in Path(np.__file__).parents[1].glob("numpy*"):
+        (old / part.name).symlink_to(part)
+    for site, version, seconds in ((old, 1, 0.002), (in_tmp / "new", 2, 0.01)):
+        (site / f"library-{version}.dist-info").mkdir(parents=True)
+        (site / f"library-{version}.dist-info/METADATA").write_text(f"Name: library\nVersion: {version}")
+        (site / "library.py").write_text(sleeping(seconds))
+    path = f"import sys; sys.path.append({str(in_tmp / 'new')!r}); from knnbench.cli import main; main()"
+    arguments = ["compare", "--base-python", "old", "--kernel", "library:l2", *SMALL]
+    done = subprocess.run([sys.executable, "-c", path, *arguments], capture_output=True, text=True)
+    assert done.returncode == 1 and "1 slower" in done.stdout and "library 1 → 2" in done.stdout, done.stderr
 
 
 def test_this_projects_own_kernels(commit, in_tmp):
@@ -113,26 +149,26 @@ def test_this_projects_own_kernels(commit, in_tmp):
     table, one_loop = (f"knnbench/kernels/{name}.py" for name in ("table", "ladder/one_loop"))
     whole = (in_tmp / table).read_text("utf-8")
     commit({table: whole.replace('"broadcast", "One', '"renamed", "One')})
-    slow = (
-        (in_tmp / one_loop)
-        .read_text("utf-8")
-        .replace("    cosine =", "    __import__('time').sleep(0.005)\n    cosine =")
-    )
-    commit({table: whole, one_loop: slow})
+    slowed = "\ndef pairwise(*given, own=pairwise):\n    __import__('time').sleep(0.005)\n    return own(*given)"
+    commit({table: whole, one_loop: (in_tmp / one_loop).read_text("utf-8") + slowed})
     done = compare("HEAD~", "--op", "search", "--metric", "cosine", kernel="one_loop,broadcast")
     assert done.returncode == 1 and "1 slower, 1 only in HEAD" in done.stdout
 
     commit({one_loop: "def pairwise(:"})
-    assert compare("HEAD~", kernel="one_loop").returncode == 125
+    assert compare("HEAD~", kernel="one_loop").returncode == 1
     assert compare("HEAD", "HEAD~", kernel="one_loop").returncode == 2
 
 
-def test_git_bisect_finds_the_slow_commit(commit):
+def test_git_bisect_skips_what_does_not_run_and_stops_at_a_mistake(commit):
     good = commit({"dist.py": sleeping(0.005)})
-    commit({"notes.txt": "fine"})
     slow = commit({"dist.py": sleeping(0.02)})
-    commit({"dist.py": "def l2(:"})
+    commit({"dist.py": sleeping(0.02) + "# again"})
+    broken, gone = commit({"dist.py": "def l2(:"}), commit({"dist.py": None})
     git("bisect", "start", commit({"dist.py": sleeping(0.02)}), good)
-    assert f"{slow} is the first bad commit" in git(
-        "bisect", "run", *KNNBENCH, "compare", good, "--kernel", "dist.py:l2", *SMALL
-    )
+    assert [compare(good, head).returncode for head in (broken, gone)] == [125, 125]
+    run = ["bisect", "run", *KNNBENCH, "compare", good, *SMALL]
+    for mistake in (["--kernel", "dist.py:l3"], ["--kernal", "dist.py:l2"]):
+        with pytest.raises(subprocess.CalledProcessError):
+            git(*run, *mistake)
+        assert "git bisect bad" not in git("bisect", "log")
+    assert f"{slow} is the first bad commit" in git(*run, "--kernel", "dist.py:l2")

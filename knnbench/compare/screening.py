@@ -1,0 +1,71 @@
+"""What two sides' examinations say of a case, before it is timed."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+from knnbench.analysis.verdict import takes_more_memory
+from knnbench.compare.cases import hard_variants
+from knnbench.compare.examiner import SLOW_CALL, Examiner, is_gross
+from knnbench.compare.outcome import GONE, NEW, Outcome
+from knnbench.oracle.judge import Judgement
+from knnbench.oracle.status import Status
+from knnbench.plan.case import Case
+
+_RECALL_MARGIN = 0.05
+_MEMORY_REPEATS = 3
+
+
+def screen(case: Case, base: Examiner, head: Examiner) -> Outcome:
+    """The outcome stays undecided if both sides are right, so that their times can be compared."""
+    if case.kernel in head.lacks:
+        return Outcome(case, GONE, head.lacks[case.kernel])
+    after = head.finding(case).judgement
+    if case.kernel in base.lacks:
+        is_right = after.status is not Status.SKIPPED and not after.status.is_failure
+        return Outcome(case, NEW) if is_right else Outcome(case, after.status, after.reason)
+    before = base.finding(case).judgement
+    if Status.SKIPPED in (before.status, after.status):
+        return Outcome(case, "skipped", (before if before.status is Status.SKIPPED else after).reason)
+    if after.status.is_failure or after.status.severity > before.status.severity:
+        return Outcome(case, after.status, f"{after.reason}; BASE: {before.status}")
+    if before.status.is_failure:
+        return Outcome(case, "fixed", f"BASE: {before.reason}")
+    if after.status is Status.APPROXIMATE and (before.recall or 0) - (after.recall or 0) > _RECALL_MARGIN:
+        return Outcome(case, "lower recall", f"recall fell from {before.recall:.0%} to {after.recall:.0%}")
+    return Outcome(case)
+
+
+def is_far_slower(case: Case, base: Examiner, head: Examiner) -> bool:
+    before, after = base.finding(case).seconds, head.finding(case).seconds
+    return after > before and is_gross(before, after)
+
+
+def check_hard_inputs(outcome: Outcome, base: Examiner, head: Examiner, both: ThreadPoolExecutor) -> None:
+    kernel = base.trials.plan.kernels[outcome.case.kernel]
+    for variant in hard_variants(outcome.case, kernel):
+        before, after = (found.judgement for found in both.map(Examiner.finding, (base, head), [variant] * 2))
+        if _has_turned_bad(before, after, kernel.exact):
+            outcome.verdict = after.status
+            return outcome.explain(f"{after.reason} on {variant.data} data; BASE: {before.status}")
+
+
+def _has_turned_bad(before: Judgement, after: Judgement, exact: bool) -> bool:
+    if Status.SKIPPED in (before.status, after.status):
+        return False
+    if exact:
+        return after.status.is_failure or after.status.severity > before.status.severity
+    return after.status.is_failure and not before.status.is_failure
+
+
+def measure_memory(outcome: Outcome, base: Examiner, head: Examiner, both: ThreadPoolExecutor) -> None:
+    case = outcome.case
+    slowest = max(side.finding(case).seconds for side in (base, head))
+    for count in (1, _MEMORY_REPEATS):
+        # Tracing makes a Python loop many times slower, so a slow call is only watched from outside.
+        before, after = both.map(Examiner.peaks, (base, head), [case] * 2, [count] * 2, [slowest < 3 * SLOW_CALL] * 2)
+        if not before or not after:
+            return outcome.explain("its memory could not be measured")
+        # Threads and native allocators make a peak vary, so a change must show in every measurement.
+        low, high = (max(before), min(after)) if after[0] > before[0] else (min(before), max(after))
+        outcome.base_peak_bytes, outcome.head_peak_bytes = low, high
+        if not (takes_more_memory(low, high) or takes_more_memory(high, low)) or slowest > 10 * SLOW_CALL:
+            return
