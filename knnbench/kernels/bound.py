@@ -38,3 +38,12 @@ def screen_error(r: float, h: float) -> float:
 def trusted_share(h: float, single: bool) -> float:
     """An expanded square above this share of A + B is within the tolerance of `pairwise`."""
     return (h + 12) * (_U32 / _SQUARE_TOLERANCE32 if single else _U64 / _SQUARE_TOLERANCE64)
+
+
+def direct_margin(d: int) -> int:
+    """How many floats apart two sums of direct differences can be, and still be in the wrong order.
+
+    No term is negative, so each sum is within d + 3 roundings of the truth, and a rounding moves it by at most one
+    float, also where it underflows or overflows. The rest covers second-order terms and the float64 ranking.
+    """
+    return 3 * d + 8

@@ -1,8 +1,13 @@
 """Refusing an allocation that cannot fit, before the system starts to swap or kill."""
 
+import math
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from knnbench.errors import InputError
 
@@ -59,3 +64,10 @@ def format_bytes(count: float) -> str:
 def require_memory(count: int, what: str, advice: str) -> None:
     if count > ALWAYS_FITS and count > (free := free_bytes()):
         raise TooLargeError(f"{what} needs {format_bytes(count)}, but {format_bytes(free)} is free; {advice}")
+
+
+def aligned_empty(shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
+    """An array that starts on a cache line."""
+    size = math.prod(shape) * dtype.itemsize
+    raw = np.empty(size + 64, np.uint8)
+    return np.ndarray(shape, dtype, raw, -raw.ctypes.data % 64)

@@ -50,10 +50,12 @@ class Code:
         function = cgutils.get_or_insert_function(self.builder.module, signature, name)
         return Value(self, self.builder.call(function, arguments))
 
+    def lane_numbers(self, lanes: int) -> "Value":
+        return Value(self, ir.Constant(ir.VectorType(I32, lanes), list(range(lanes))))
+
     def first_lanes(self, count: "Value", lanes: int) -> "Value":
         """A mask of the lanes below `count`."""
-        positions = Value(self, ir.Constant(ir.VectorType(I32, lanes), list(range(lanes))))
-        return positions < count.min(lanes).to(I32)
+        return self.lane_numbers(lanes) < count.min(lanes).to(I32)
 
     def variables(self, initial: Sequence["Value"]) -> "Variables":
         return Variables(self, initial)
