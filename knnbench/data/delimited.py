@@ -11,11 +11,16 @@ from knnbench.data.layout import Layout, Line, find_layout, lines, open_text
 from knnbench.data.table import Table, columns_of
 from knnbench.errors import InputError
 
+_BLANKS = [" " * length for length in range(16)]
+_USUAL_GAPS = [*_BLANKS, "?", "NA", "NaN", "nan"]
+
 
 def read_delimited(path: Path, reading: Reading) -> Table:
     import pandas as pd
 
     layout = find_layout(path, reading)
+    # A Column finds missing values too, but slowly. The first is left to it, or a row of them would pass for blank.
+    na_values = dict.fromkeys(range(layout.width), _BLANKS) | dict.fromkeys(layout.numeric[1:], _USUAL_GAPS)
     try:
         with open_text(path) as file, warnings.catch_warnings(action="error", category=pd.errors.ParserWarning):
             warnings.simplefilter("ignore", pd.errors.DtypeWarning)  # a Column sorts out mixed cells
@@ -29,7 +34,7 @@ def read_delimited(path: Path, reading: Reading) -> Table:
                 names=range(layout.width),
                 index_col=False,
                 keep_default_na=False,
-                na_values=[" " * length for length in range(16)],
+                na_values=na_values,
             )
     except UnicodeError:
         raise

@@ -31,6 +31,7 @@ class Layout:
     decimal: str
     first: Line
     has_header: bool
+    numeric: list[int]  # the columns that start with numbers
 
     @property
     def width(self) -> int:
@@ -64,9 +65,11 @@ def find_layout(path: Path, reading: Reading) -> Layout:
         first, *rest = rest
     _refuse_title(first, rest)
     below = [cells for _, cells in rest]
-    has_header = _has_header(first, below, reading) if reading.header is None else reading.header
+    columns = [[row[c].strip() for row in below if c < len(row)] for c in range(len(first[1]))]
+    numeric = [c for c, column in enumerate(columns) if _is_mostly_numbers(column)]
+    has_header = _has_header(first, columns, numeric, reading) if reading.header is None else reading.header
     decimal = "." if dialect["delimiter"] == "," else _decimal_mark(below if has_header else [first[1], *below])
-    return Layout(dialect, decimal, first, has_header)
+    return Layout(dialect, decimal, first, has_header, numeric)
 
 
 def _dialect(path: Path) -> dict[str, Any]:
@@ -106,19 +109,22 @@ def _is_text(cell: str) -> bool:
     return not _is_number(cell) and not is_missing(cell)
 
 
+def _is_mostly_numbers(cells: list[str]) -> bool:
+    present = [cell for cell in cells if not is_missing(cell)]
+    return 2 * sum(map(_is_number, present)) > len(present)
+
+
 def _is_word2vec_header(cells: list[str], below: list[str]) -> bool:
     """It gives the number of words and their width."""
     return len(cells) == 2 and cells[0].isdecimal() and cells[1] == str(len(below) - 1) and _is_text(below[0])
 
 
-def _has_header(first: Line, rows: list[list[str]], reading: Reading) -> bool:
+def _has_header(first: Line, columns: list[list[str]], numeric: list[int], reading: Reading) -> bool:
     """True for text above numbers. Where row one could be either, a guess would lose or invent a row."""
     number, cells = first[0], [cell.strip() for cell in first[1]]
-    columns = [[row[c].strip() for row in rows if c < len(row)] for c in range(len(cells))]
-    numeric = [2 * sum(map(_is_text, column)) < sum(not is_missing(cell) for cell in column) for column in columns]
     texts = [c for c, cell in enumerate(cells) if _is_text(cell)]
     numbers = [cell for cell in cells if _is_number(cell)]
-    names = [c for c in texts if numeric[c]]
+    names = [c for c in numeric if _is_text(cells[c])]
     repeated = any(cells[c] in columns[c] for c in texts)
     if not numbers:
         return bool(texts)
@@ -126,7 +132,7 @@ def _has_header(first: Line, rows: list[list[str]], reading: Reading) -> bool:
     is_word = texts == [0] and not names and any("." in cell for cell in numbers)
     if not repeated and not is_word and any(key(cells[c]) in known for c in texts):
         return True
-    if len(numbers) > 1 and numbers == list(map(str, range(len(numbers)))) and not repeated and rows:
+    if len(numbers) > 1 and numbers == list(map(str, range(len(numbers)))) and not repeated and columns[0]:
         # pandas names the columns of an array 0, 1, 2, …
         has_fractions = any("." in cell and _is_number(cell) for column in columns for cell in column)
         if names or not cells[0] or (has_fractions and len(numbers) > 2):

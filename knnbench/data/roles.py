@@ -28,9 +28,9 @@ def choose_roles(table: Table, reading: Reading) -> tuple[Roles, list[str]]:
     """The roles, and notes on what was left out. Missing values remain only if the user lets them be dropped."""
     ignored = [table.find(given, "--ignore") for given in reading.ignore if key(given) != NONE]
     draft = Draft([c for c in range(len(table.columns)) if c not in ignored])
-    if ignored:
-        draft.notes.append(f"Left out {table.titles(ignored)}, as asked")
     _choose_label(table, reading, draft)
+    if ignored := [c for c in ignored if c != draft.label]:
+        draft.notes.append(f"Left out {table.titles(ignored)}, as asked")
     _leave_out_unmeasured(table, draft, keep_ids=NONE in map(key, reading.ignore))
     _find_unusable_features(table, draft)
     roles = Roles(len(table.columns), draft.features, draft.label)
