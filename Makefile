@@ -4,14 +4,20 @@ BIN := $(VENV)/bin
 # Extra arguments, as in: make run ARGS="--preset full"
 ARGS ?=
 COMMITS ?= 5
+FLOORS ?= $(VENV)/floors
+# Between them, these reach every library that knnbench needs.
+FLOORS_TESTS := tests/data tests/plan tests/cli/test_published_tables.py
 
-.PHONY: run test bench history lint
+.PHONY: run test test-floors bench history lint
 
 run: $(VENV)/.base
 	$(BIN)/knnbench run $(ARGS)
 
 test: $(VENV)/.test
 	$(BIN)/pytest --benchmark-disable $(ARGS)
+
+test-floors: $(FLOORS)/.installed
+	NUMBA_CACHE_DIR=$(abspath $(FLOORS))/numba $(FLOORS)/bin/pytest --quiet -p no:cacheprovider $(FLOORS_TESTS) $(ARGS)
 
 bench: $(VENV)/.test
 	$(BIN)/pytest tests/perf --benchmark-columns=median,iqr,rounds --benchmark-sort=mean $(ARGS)
@@ -29,6 +35,12 @@ lint: $(VENV)/.lint
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
+
+$(FLOORS)/.installed: pyproject.toml tools/floors.py
+	$(PYTHON) -m venv $(FLOORS)
+	$(PYTHON) tools/floors.py > $(FLOORS)/floors.txt
+	$(FLOORS)/bin/python -m pip install --quiet --constraint $(FLOORS)/floors.txt --editable ".[test]" faiss-cpu
+	touch $@
 
 $(VENV)/.base: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable .

@@ -17,6 +17,8 @@ from knnbench.compare.repository import is_bisecting
 from knnbench.errors import DEBUG_VARIABLE, InputError, is_debugging
 
 BAD_INPUT, INTERNAL_ERROR, INTERRUPTED = 2, 70, 130
+# Older typer raises click's exceptions and newer typer its own, so their base has no one name.
+_UsageError: Any = next(kind for kind in typer.BadParameter.__mro__ if Exception in kind.__bases__)
 ABORT_BISECT = 128
 
 
@@ -61,7 +63,7 @@ def main() -> NoReturn:
         status = app(sys.argv[1:] or ["--help"], "knnbench", standalone_mode=False)
         sys.stdout.flush()  # which a full disk fails too
         sys.exit(status)
-    except typer.TyperException as error:
+    except _UsageError as error:
         _stop(error.format_message())
     except OSError as error:
         cause = f"{error.filename}: {error.strerror}" if error.filename else str(error)
