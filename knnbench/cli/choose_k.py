@@ -29,6 +29,7 @@ def choose_k(
     out: o.Out = None,
 ) -> None:
     """Cross-validate k on a labelled table."""
+    from knnbench.data.column import Column
     from knnbench.data.load import load
     from knnbench.knn.choose_k import dominant_column, encode
     from knnbench.plan.options import Options, counts
@@ -59,6 +60,8 @@ def choose_k(
         name = dataset.feature_names[column] if dataset.feature_names else column
         print(text.paragraph(f"Column {name} makes nearly all of each distance ({math.floor(1000 * share) / 10}%)"))
         print(f"With --standardize, k = {scaled.best_k} gives {scaled.means[scaled.best_k]:.2%}")
+        if Column("", dataset.rows[:, column]).may_be_id:
+            print("If that column is an ID, leave it out with --ignore")
 
     with new_folder(out, "choose_k_") as folder:
         choice.accuracy_plot(scores, scores.title).save(folder)

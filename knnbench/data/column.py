@@ -148,6 +148,10 @@ class Column:
         return bool(_ID_NAME.fullmatch(self.name)) and (self.is_whole or len(self.text_rows) > 0)
 
     @property
+    def may_be_id(self) -> bool:
+        return self.is_whole and len(self.counts) > 0.9 * len(self.cells)
+
+    @property
     def counts_rows(self) -> bool:
         """Whole numbers, all different, that leave few gaps. The rows may have been shuffled since."""
         n = len(self.cells)

@@ -27,6 +27,7 @@ SAID = {
     "row_number.csv": ["Left out column 'Id'", "(accuracy 60.00%)", "commonest class gives 50.00%"],
     "row_number.csv --ignore none": ["(accuracy 90.00%)"],
     "id.csv": ["Left out column 'id'", "(accuracy 100.00%)"],
+    "id.csv --ignore none": ["Column id makes nearly all", "If that column is an ID"],
     "class_first.csv": ["3 features: a, b, weight", "3 classes in column class"],
     "label_first.csv": ["3 features: a, b, member", "2 classes in column label"],
     "missing.csv --drop-missing": ["Left out 1 row with a missing value", "(accuracy 100.00%)"],
