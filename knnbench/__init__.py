@@ -9,10 +9,11 @@ if TYPE_CHECKING:
     from knnbench.knn.classifier import KNNClassifier
     from knnbench.knn.voting import predict_weighted
     from knnbench.report.choice import choose_k
-    from knnbench.suite import explain, load, run
+    from knnbench.suite import check, explain, load, run
 
 __all__ = [
     "KNNClassifier",
+    "check",
     "choose_k",
     "cosine_distance",
     "euclidean_distance",
@@ -33,6 +34,7 @@ _LAZY = {
     "predict_weighted": "knn.voting",
     "choose_k": "report.choice",
     "explain": "suite",
+    "check": "suite",
     "load": "suite",
     "run": "suite",
 }

@@ -8,11 +8,14 @@ from typing import Any
 
 from knnbench.errors import InputError
 from knnbench.kernels.contract import refuse_name
+from knnbench.measure import check as checking
 from knnbench.measure.explain import explain_plan, probe
 from knnbench.measure.runner import Runner
 from knnbench.oracle.status import Status
 from knnbench.plan.options import Options
+from knnbench.plan.planner import Plan
 from knnbench.report import text
+from knnbench.report.check import CheckReport
 from knnbench.report.explanation import Explanation
 from knnbench.report.progress import progress_bar
 from knnbench.report.results import Results
@@ -34,13 +37,26 @@ def run(
     else:
         starting = Runner.resumed(Path(resume).expanduser())
     with starting as runner:
-        for split in runner.plan.splits.values() if runner.plan and chosen.data else ():
-            print(*map(text.paragraph, split.train.describe()), sep="\n", file=sys.stderr)
+        if runner.plan and chosen.data:
+            _describe_data(runner.plan)
         try:
             return _measure_and_report(runner)
         except OSError as error:
             error.add_note(runner.folder.how_to_finish)
             raise
+
+
+def check(kernel: Any = None, **options: Any) -> CheckReport:
+    """Tell whether kernels are right, and name the bug if not. Takes the options of `knnbench check`."""
+    plan = checking.check_plan(_options(kernel, options))
+    _describe_data(plan)
+    with progress_bar() as progress:
+        return CheckReport(checking.check(plan, progress))
+
+
+def _describe_data(plan: Plan) -> None:
+    for split in plan.splits.values():
+        print(*map(text.paragraph, split.train.describe()), sep="\n", file=sys.stderr)
 
 
 def _measure_and_report(runner: Runner) -> Results:

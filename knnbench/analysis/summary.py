@@ -26,6 +26,13 @@ def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list
     return dict(groups)
 
 
+def largest(problems: Iterable[Case], most: int | None) -> list[Case]:
+    """In their own order."""
+    every = list(problems)
+    kept = set(sorted(every, key=lambda case: -math.prod(case.shape))[:most])
+    return [case for case in every if case in kept]
+
+
 def without_sizes(case: Case) -> Case:
     """A case without its kernel and sizes."""
     return replace(case.problem, n_test=0, n_train=0, dims=0, k=None)
@@ -110,6 +117,7 @@ class Summary:
         return [
             {
                 **asdict(row.case),
+                "kernel": row.case.label,
                 "status": row.result.status.value,
                 "disturbed": row.result.disturbed,
                 **dict(zip(("seconds", "seconds_low", "seconds_high"), row.seconds, strict=True)),

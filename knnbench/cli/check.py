@@ -1,8 +1,16 @@
+import json
+from typing import Annotated
+
+import typer
+
 from knnbench.cli import options as o
 
 
 def check(
     kernel: o.Kernel = None,
+    param: o.Param = None,
+    arrays: o.Arrays = None,
+    approximate: o.Approximate = False,
     op: o.Op = None,
     metric: o.Metric = None,
     dtype: o.Dtype = None,
@@ -17,17 +25,13 @@ def check(
     ignore: o.Ignore = None,
     drop_missing: o.DropMissing = False,
     timeout: o.Timeout = 10.0,
+    details: Annotated[bool, typer.Option("--details", help="Also print the status on each input.")] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> int:
-    """Hold kernels to the oracle on ordinary and hard inputs."""
-    given = dict(locals())
-    from knnbench.measure import check
-    from knnbench.plan.options import Options
-    from knnbench.report.progress import progress_bar
-    from knnbench.report.terminal import check_text
+    """Tell whether kernels are right, and name the bug if not."""
+    given = {name: value for name, value in locals().items() if name not in ("details", "as_json")}
+    from knnbench import suite
 
-    plan = check.check_plan(Options(**given))
-    with progress_bar() as progress:
-        results = check.check(plan, progress)
-    broken = [result for result in results if check.breaks_a_promise(result, plan)]
-    print(check_text(results, broken))
-    return 1 if broken else 0
+    report = suite.check(**given)
+    print(json.dumps(report.to_json()) if as_json else report.as_text(details))
+    return 0 if report.ok else 1

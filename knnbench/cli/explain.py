@@ -9,6 +9,8 @@ from knnbench.cli import options as o
 
 def explain(
     kernel: o.Kernel = None,
+    param: o.Param = None,
+    arrays: o.Arrays = None,
     op: o.Op = None,
     metric: o.Metric = None,
     dtype: o.Dtype = None,

@@ -13,9 +13,12 @@ def _option(name: str, metavar: str, help: str) -> Any:
 # Takes commas, and may be given more than once.
 Many = list[str] | None
 Kernel = Annotated[
-    Many, _option("--kernel", "NAMES", "From `knnbench list`, or your own as file.py:function or file.py:Class.method.")
+    Many, _option("--kernel", "NAMES", "From `knnbench list`, or your own: [LABEL=]file.py[:function or :Class.method]")
 ]
-Op = Annotated[Many, _option("--op", "NAMES", "pairwise, search or both.")]
+Param = Annotated[Many, _option("--param", "NAME=VALUES", "A keyword of your function. Several values make a sweep.")]
+Arrays = Annotated[str | None, _option("--arrays", "KIND", "What your function takes: numpy (the default) or torch.")]
+Approximate = Annotated[bool, typer.Option("--approximate", help="Your search may miss neighbours: report its recall.")]
+Op = Annotated[Many, _option("--op", "NAMES", "pairwise, search, or query: search in a set prepared beforehand.")]
 Metric = Annotated[Many, _option("--metric", "NAMES", "euclidean, cosine, sqeuclidean, manhattan or dot.")]
 Dtype = Annotated[Many, _option("--dtype", "NAMES", "float32, float64 or both.")]
 NTest = Annotated[Many, _option("--n-test", "SIZES", "Test rows, m. Lists of sizes form a Cartesian product.")]

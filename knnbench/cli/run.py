@@ -9,6 +9,9 @@ from knnbench.cli import options as o
 
 def run(
     kernel: o.Kernel = None,
+    param: o.Param = None,
+    arrays: o.Arrays = None,
+    approximate: o.Approximate = False,
     op: o.Op = None,
     metric: o.Metric = None,
     dtype: o.Dtype = None,

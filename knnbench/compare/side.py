@@ -112,16 +112,14 @@ class Side:
 
     def file_of(self, kernel: Kernel) -> PurePath | None:
         """Within the repository, for a function that is named by its file."""
-        location = str(kernel.source).rpartition(":")[0]
-        if not location.endswith(".py") or not (path := Path(location).resolve()).is_relative_to(self.tree):
+        if isinstance(code := kernel.key, str) or not code.is_file:
             return None
-        return path.relative_to(self.tree)
+        path = Path(code.location).resolve()
+        return path.relative_to(self.tree) if path.is_relative_to(self.tree) else None
 
     def source_of(self, kernel: Kernel) -> object:
-        if kernel.role != "user":
-            return kernel.name
-        file = self.file_of(kernel)
-        return f"{self.copy / file}:{str(kernel.source).rpartition(':')[2]}" if file else kernel.source
+        code, file = kernel.key, self.file_of(kernel)
+        return code.moved_to(self.copy / file) if file and not isinstance(code, str) else code
 
     def tidy(self, reason: str) -> str:
         """Without the copy's folder, which means nothing to the user."""

@@ -1,5 +1,6 @@
 """The public functions: check the inputs once, then hand them to a kernel."""
 
+from functools import partial
 from typing import Any, SupportsIndex
 
 import numpy as np
@@ -22,6 +23,7 @@ from knnbench.kernels.contract import (
 from knnbench.kernels.memory import ALWAYS_FITS, require_memory
 from knnbench.kernels.metrics import find_metric
 from knnbench.kernels.table import KernelLike, Searcher, find
+from knnbench.kernels.user.results import distances_at, in_order
 
 
 def pairwise(
@@ -117,6 +119,9 @@ class Index:
             return self.prepare(dtype)(test, k)
         require_finite(test, "X_test")
         distances, indices = self.prepare(dtype)(as_native(test, dtype), k)
+        if self.kernel.role == "user":
+            measure = partial(distances_at, test, self.train, find_metric(self.metric))
+            distances, indices = in_order((distances, indices), len(self.train), measure)
         return np.asarray(distances, dtype), np.asarray(indices, np.int64)
 
     def __getstate__(self) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 A kernel's module defines `pairwise(X_test, X_train, metric)`, where `metric` is a `Metric`. If it can
 search better than a top-k over that, it also defines `fit(X_train, metric)`, which returns a `search(X_test, k)`.
+If more preparing pays when there are many searches, as under `--op query`, it defines an `index` like `fit`.
 A kernel on the card takes and returns tensors there, and its `pairwise` also takes an `out`.
 """
 
@@ -13,9 +14,13 @@ from importlib.util import find_spec
 from typing import Any, Literal
 
 from knnbench.errors import InputError
-from knnbench.kernels import driver, top_k, user
+from knnbench.kernels import driver, top_k
 from knnbench.kernels.contract import DTYPES, OPS, Array, Neighbours, refuse_name
 from knnbench.kernels.metrics import METRICS, Metric
+from knnbench.kernels.user.code import UserCode
+from knnbench.kernels.user.loading import Loaded
+from knnbench.kernels.user.names import name_of, params_text
+from knnbench.kernels.user.signatures import Form
 
 Searcher = Callable[[Array, int], Neighbours]
 
@@ -24,7 +29,7 @@ Searcher = Callable[[Array, int], Neighbours]
 class Kernel:
     name: str
     strategy: str
-    source: str | Callable[..., Any]  # a module of this package, or the user's function
+    source: str | UserCode  # a module of this package, or the user's code
     role: Literal["rung", "peer", "user"] = "rung"
     exact: bool = False  # holds the exact contract on every finite input
     # Meets NaN and converts blocks as it reads, which saves the boundary a pass over the inputs.
@@ -38,11 +43,29 @@ class Kernel:
     # Its temporaries in `pairwise`, as a count of values for (m, n, d).
     scratch: Callable[[int, int, int], int] = lambda m, n, d: 2 * m * n + 2 * (m + n) * d
     largest_chunk: int = top_k.LARGE_CHUNK
+    row: str = ""  # its name in the table, if the user has given it another
+    form: Form | None = None  # of the user's code, once a worker has looked at that
+    approximate: bool = False  # its search may miss neighbours
+
+    @property
+    def key(self) -> str | UserCode:
+        """What `find` needs to make it again, in any process."""
+        return self.source if self.role == "user" else self.row or self.name
+
+    @property
+    def params(self) -> str:
+        return params_text(self.source.params) if isinstance(self.source, UserCode) else ""
+
+    def labelled(self, label: str) -> "Kernel":
+        return self if label == self.name else replace(self, name=label, row=self.row or self.name)
+
+    def of_form(self, form: Form) -> "Kernel":
+        return replace(self, form=form, ops=self.ops if form is Form.MATRIX else _SEARCH_ONLY)
 
     @cached_property
     def code(self) -> Any:
-        if self.role == "user":
-            return user.load(self.source)
+        if isinstance(self.source, UserCode):
+            return Loaded(self.source)
         if reason := self.unavailable():
             raise InputError(f"kernel {self.name} {reason}")
         return import_module(f"knnbench.kernels.{self.source}")
@@ -60,7 +83,8 @@ class Kernel:
         if not self.on_card or self.resident:
             return [self]
         strategy = f"{self.name} with its inputs and result on the card"
-        return [self, replace(self, name=f"{self.name}_resident", strategy=strategy, resident=True)]
+        name, row = f"{self.name}_resident", self.row and f"{self.row}_resident"
+        return [self, replace(self, name=name, row=row, strategy=strategy, resident=True)]
 
     def unavailable(self) -> str | None:
         for module in filter(None, ["torch" * self.on_card, self.needs]):
@@ -71,6 +95,7 @@ class Kernel:
         return driver.why_no_card() or (driver.why_no_triton() if self.needs == "triton" else None)
 
     def lacks(self, op: str, metric: str, dtype: str) -> str | None:
+        op = "search" if op == "query" else op  # whatever searches can do so in a prepared set
         for wanted, offered in ((op, self.ops), (metric, self.metrics), (dtype, self.dtypes)):
             if wanted not in offered:
                 return f"{self.name} has no {wanted}"
@@ -90,7 +115,7 @@ class Kernel:
         return top_k.chunk_values(n, d, self.largest_chunk)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return find, (self.source if self.role == "user" else self.name,)
+        return find, (self.key,)
 
 
 def _none(m: int, n: int, d: int) -> int:
@@ -134,7 +159,7 @@ KERNELS = {
 }  # fmt: skip
 VARIANTS = {variant.name: variant for kernel in KERNELS.values() for variant in kernel.variants()}
 
-KernelLike = str | Callable[[Array, Array], Any] | Kernel
+KernelLike = Any  # a name, a Kernel, or the user's code in any spelling that `UserCode.of` takes
 
 
 def find(kernel: KernelLike) -> Kernel:
@@ -143,10 +168,8 @@ def find(kernel: KernelLike) -> Kernel:
         return VARIANTS[kernel]
     if isinstance(kernel, Kernel):
         return kernel
-    if callable(kernel):
-        return Kernel(getattr(kernel, "__name__", "function"), source=kernel, **_USERS)
+    if code := UserCode.of(kernel):
+        return Kernel(name_of(code), source=code, **_USERS)
     if isinstance(kernel, str) and kernel in METRICS:
         raise InputError(f"{kernel} is a metric of every kernel, not a kernel: use --metric {kernel}")
-    if not isinstance(kernel, str) or ":" not in kernel:
-        refuse_name("kernel", kernel, [*KERNELS, "file.py:function"])
-    return Kernel(user.short_name(kernel), source=kernel, **_USERS)
+    refuse_name("kernel", kernel, [*KERNELS, "file.py:function"])

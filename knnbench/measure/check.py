@@ -2,67 +2,93 @@
 
 from dataclasses import replace
 from itertools import product
+from typing import NamedTuple
 
-from knnbench.data.synthetic import HARD, RECIPES
+from knnbench.data.synthetic import ORDINARY, RECIPES
+from knnbench.errors import InputError
 from knnbench.kernels.contract import DTYPES, OPS
 from knnbench.kernels.metrics import METRICS
-from knnbench.kernels.table import KERNELS
-from knnbench.measure.preflight import require_a_possible_case, require_importable
+from knnbench.kernels.table import KERNELS, Kernel
+from knnbench.kernels.user.signatures import Form
+from knnbench.measure.preflight import require_a_possible_case
+from knnbench.measure.resolve import resolved
 from knnbench.measure.sweep import Progress
 from knnbench.measure.trial import Trials
 from knnbench.measure.workers import fresh_workers
-from knnbench.oracle.judge import worst
+from knnbench.oracle.judge import Judgement, worst
 from knnbench.oracle.status import Status
-from knnbench.plan.case import Case
+from knnbench.plan.case import TIMED_OPS, Case
 from knnbench.plan.options import Options, listed, names, seconds
 from knnbench.plan.planner import Plan, choose_kernels, default_metrics, make_plan
 from knnbench.store.run import Result
-from knnbench.worker.handle import CaseError
+from knnbench.worker.handle import CaseError, Worker
 
 # None is a whole number of tiles, vectors or blocks. The last two cross the seams of the usual chunk sizes.
-_GAUSSIAN_SHAPES = ((1, 1, 1), (2, 67, 5), (13, 35, 131), (4111, 2, 3), (2, 4111, 3))
+_GAUSSIAN_SHAPES = ((1, 1, 1), (2, 67, 5), (13, 35, 131), (4111, 9, 11), (2, 4111, 11))
 HARD_SHAPE = (29, 203, 19)
 _LONGEST_CALL = 300.0
 
 
+class Findings(NamedTuple):
+    plan: Plan
+    results: list[Result]
+    named_bugs: dict[Case, str]  # of the wrong results that a known mistake explains
+
+
 def check_plan(options: Options) -> Plan:
+    options = resolved(options)
     kernels = choose_kernels(listed(options.kernel), KERNELS)
-    require_importable(kernels)
     if any((options.data, options.queries, options.n_test, options.n_train, options.dims, options.k)):
-        return make_plan(replace(options, kernel=options.kernel or list(kernels)))
-    inputs = [("gaussian", shape) for shape in _GAUSSIAN_SHAPES] + [(data, HARD_SHAPE) for data in RECIPES]
-    ops, dtypes = names(options.op, "--op", OPS) or OPS, names(options.dtype, "--dtype", DTYPES) or DTYPES
+        plan = make_plan(replace(options, kernel=list(kernels.values())))
+        return replace(plan, cases=[case for case in plan.cases if options.op or _tells_more(case, plan.kernels)])
+    inputs = [("gaussian", shape) for shape in _GAUSSIAN_SHAPES]
+    inputs += [(data, HARD_SHAPE) for data in (ORDINARY if options.approximate else RECIPES)]
+    ops, dtypes = names(options.op, "--op", TIMED_OPS) or OPS, names(options.dtype, "--dtype", DTYPES) or DTYPES
     metrics = names(options.metric, "--metric", METRICS) or default_metrics(kernels)
     cases = [
-        Case(op, metric, kernel, dtype, m, n, d, min(7, n) if op == "search" else None, data=data)
-        for (data, (m, n, d)), dtype, op, metric, kernel in product(inputs, dtypes, ops, metrics, kernels)
+        Case(op, metric, name, dtype, m, n, d, None if op == "pairwise" else min(7, n), None, data, kernel.params)
+        for (data, (m, n, d)), dtype, op, metric, (name, kernel) in product(
+            inputs, dtypes, ops, metrics, kernels.items()
+        )
     ]
+    cases = [case for case in cases if options.op or _tells_more(case, kernels)]
     return Plan(cases, kernels, timeout=seconds(options.timeout, "--timeout"))
 
 
-def check(plan: Plan, progress: Progress) -> list[Result]:
+def _tells_more(case: Case, kernels: dict[str, Kernel]) -> bool:
+    """The user's code does one thing. A search with their distances would only check our top-k."""
+    if (kernel := kernels[case.kernel]).role != "user":
+        return True
+    if kernel.form is Form.MATRIX and not kernel.approximate:
+        return case.op == "pairwise"
+    return case.op != "pairwise"
+
+
+def check(plan: Plan, progress: Progress) -> Findings:
     require_a_possible_case(plan)
     results, trials = list(map(Result.pending, plan.cases)), Trials(plan)
+    named_bugs = {}
     with fresh_workers(plan, results) as workers:
         for done, result in enumerate(results):
             progress("Checking", done / len(results))
             case = result.case
             worker = workers[case.kernel, case.threads]
             try:
-                trials.require_possible(case)
-                trials.require_within(worker, case, _LONGEST_CALL)
-                with worker.holding(case, trials.inputs(case)):
-                    judgement, took, _ = trials.check(worker, case, case.slowest_plausible_seconds)
-                    if plan.kernels[case.kernel].role == "user" and not judgement.status.is_failure:
-                        judgement = worst(judgement, trials.check_again(worker, case, took))
-                    result.record(judgement)
+                result.record(_judged(trials, worker, case))
             except CaseError as error:
                 result.status, result.reason = error.status, error.reason
-    return results
+            if result.status is Status.WRONG and (bug := trials.named_bug(worker, case)):
+                named_bugs[case] = result.reason = bug
+    if all(result.status is Status.SKIPPED for result in results):
+        raise InputError(f"nothing could be checked: {results[0].reason}")
+    return Findings(plan, results, named_bugs)
 
 
-def breaks_a_promise(result: Result, plan: Plan) -> bool:
-    """Exact kernels must be exact everywhere. The rest need only be right on ordinary inputs."""
-    if plan.kernels[result.case.kernel].exact:
-        return result.is_failure or result.status is Status.INEXACT
-    return result.is_failure and result.case.data not in HARD
+def _judged(trials: Trials, worker: Worker, case: Case) -> Judgement:
+    trials.require_possible(case)
+    trials.require_within(worker, case, _LONGEST_CALL)
+    with trials.holding(worker, case):
+        judgement, took, _ = trials.check(worker, case, case.slowest_plausible_seconds)
+        if worker.kernel.role == "user" and not judgement.status.is_failure:
+            return worst(judgement, trials.check_again(worker, case, took))
+        return judgement

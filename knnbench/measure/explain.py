@@ -15,7 +15,8 @@ import msgspec
 from knnbench.errors import InputError
 from knnbench.kernels.table import find
 from knnbench.measure.memory import peak_bytes
-from knnbench.measure.preflight import require_a_possible_case, require_importable
+from knnbench.measure.preflight import require_a_possible_case
+from knnbench.measure.resolve import resolved
 from knnbench.measure.sweep import Progress
 from knnbench.measure.trial import Trials
 from knnbench.measure.workers import fresh_workers
@@ -40,11 +41,12 @@ _TINY, _SMALL = (2, 3, 2), (8, 32, 4)
 
 
 def explain_plan(options: Options) -> Plan:
-    plan = make_plan(replace(options, metric=options.metric or "euclidean", op=options.op or "pairwise"), _PRESET)
+    options = resolved(options)
+    op = options.op or ("pairwise" if all("pairwise" in kernel.ops for kernel in options.kernel or ()) else "search")
+    plan = make_plan(replace(options, metric=options.metric or "euclidean", op=op), _PRESET)
     if (problems := len({case.problem for case in plan.cases})) > 1:
         raise InputError(f"explain takes one problem, and these options make {problems}; give each one value")
     require_a_possible_case(plan)
-    require_importable(plan.kernels)
     return plan
 
 

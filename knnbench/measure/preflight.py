@@ -1,10 +1,9 @@
 """Refusals that come before anything is measured."""
 
 from knnbench.errors import InputError
-from knnbench.kernels.table import Kernel
 from knnbench.measure.trial import Trials
 from knnbench.plan.planner import Plan
-from knnbench.worker.handle import CaseError, Worker
+from knnbench.worker.handle import CaseError
 
 
 def require_a_possible_case(plan: Plan) -> None:
@@ -16,14 +15,3 @@ def require_a_possible_case(plan: Plan) -> None:
         except CaseError as error:
             reasons.append(f"{case}: {error.reason}")
     raise InputError(f"nothing can be measured ({reasons[0]})")
-
-
-def require_importable(kernels: dict[str, Kernel]) -> None:
-    """A mistyped function is bad input, not a failed case. Its code still runs only in a worker."""
-    for kernel in kernels.values():
-        if kernel.role == "user":
-            try:
-                with Worker(kernel, None) as worker:
-                    worker.start()
-            except CaseError as error:
-                raise InputError(f"kernel {kernel.name}: {error.reason}") from None

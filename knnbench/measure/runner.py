@@ -2,7 +2,7 @@
 
 import hashlib
 import inspect
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from importlib.util import find_spec
@@ -11,8 +11,10 @@ from typing import Any
 
 from knnbench.errors import InputError
 from knnbench.kernels.table import Kernel
-from knnbench.measure.preflight import require_a_possible_case, require_importable
+from knnbench.kernels.user.code import UserCode
+from knnbench.measure.preflight import require_a_possible_case
 from knnbench.measure.probes import measure_extras, reserved_seconds, with_known_measures
+from knnbench.measure.resolve import resolved
 from knnbench.measure.sweep import Progress, Sweep
 from knnbench.plan.options import InMemory, Options, listed
 from knnbench.plan.planner import Plan, make_plan
@@ -34,9 +36,8 @@ class Runner:
     @contextmanager
     def new(cls, options: Options, out: Path | None) -> Iterator["Runner"]:
         require_usable(out)
-        plan = with_known_measures(make_plan(options))
+        plan = with_known_measures(make_plan(resolved(options)))
         require_a_possible_case(plan)
-        require_importable(plan.kernels)
         notes = Notes(_as_text(options), str(Path.cwd()), _code_digest(plan), _data_digest(plan))
         run = _blank_run(plan, options.preset)
         with new_folder(out) as path:
@@ -88,8 +89,7 @@ def _restored(notes: Notes, saved: Run | None) -> tuple[Plan, Run]:
         raise InputError("this run used a function or data from a Python session, which cannot be found again")
     options = Options(**notes.options)
     try:
-        plan = with_known_measures(make_plan(options))
-        require_importable(plan.kernels)
+        plan = with_known_measures(make_plan(resolved(options)))
     except ValueError as error:
         raise InputError(f"cannot resume: {error} (the run was started in {notes.cwd})") from None
     now = _blank_run(plan, options.preset)
@@ -108,13 +108,16 @@ def _restored(notes: Notes, saved: Run | None) -> tuple[Plan, Run]:
 
 def _source(kernel: Kernel) -> str:
     """Only this process can read a notebook's function. Workers read the rest."""
-    with suppress(OSError, TypeError):
-        return inspect.getsource(kernel.source) if callable(kernel.source) else ""
+    if isinstance(kernel.source, UserCode) and not kernel.source.location:
+        with suppress(OSError, TypeError):
+            return inspect.getsource(kernel.code.function)
     return ""
 
 
 def _as_text(options: Options) -> dict[str, Any] | None:
-    if any(map(callable, [*listed(options.kernel), options.baseline])):
+    if isinstance(options.kernel, Mapping) or isinstance(options.param, Mapping):
+        return None
+    if not all(isinstance(given, str | Path) for given in listed([options.kernel, options.baseline])):
         return None
     if any(isinstance(source, InMemory) for source in [*listed(options.data), options.queries]):
         return None
@@ -126,14 +129,13 @@ def _as_text(options: Options) -> dict[str, Any] | None:
             str(value) if isinstance(value, Path) else [getattr(item, "__name__", str(item)) for item in listed(value)]
         )
 
-    return {name: plain(value) for name, value in vars(options).items()}
+    return {name: plain(value) for name, value in vars(options).items()} | {"param": options.param}
 
 
 def _code_digest(plan: Plan) -> str:
     paths = sorted(environment.PACKAGE.rglob("*.py"))
     for kernel in plan.kernels.values():
-        if kernel.role == "user" and isinstance(kernel.source, str):
-            location = kernel.source.rpartition(":")[0]
+        if isinstance(kernel.source, UserCode) and (location := kernel.source.location):
             top = location.partition(".")[0]
             if location.endswith(".py"):
                 paths.append(Path(location))

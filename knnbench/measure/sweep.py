@@ -10,6 +10,7 @@ import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
 from itertools import groupby
+from statistics import median_low
 
 from knnbench.measure.trial import Prediction, Trials
 from knnbench.measure.workers import Workers, fresh_workers, somewhere_to_cache
@@ -52,6 +53,7 @@ class Sweep:
         self.deadline = clock() + plan.budget - reserved
         self.expected: dict[Case, Prediction] = {}
         self.spent: dict[Case, float] = {}  # seconds that its last round took
+        self.builds: dict[Case, list[float]] = {}  # seconds to prepare a query, in each round
         self.rounds, self.effort = ROUNDS, _LEAST_EFFORT
 
     def measure(self) -> None:
@@ -75,7 +77,8 @@ class Sweep:
         return self.deadline + self.trials.waited - self.clock()
 
     def _rounds_for(self, result: Result) -> int:
-        is_slow = self.expected[result.case].seconds > min(_SLOW, _SLOW_SHARE * self.plan.budget)
+        expected = self.expected[result.case]
+        is_slow = expected.seconds + expected.preparing > min(_SLOW, _SLOW_SHARE * self.plan.budget)
         return min(FEWEST_ROUNDS, self.rounds) if is_slow else self.rounds
 
     def _due(self, todo: list[Result], number: int) -> list[Result]:
@@ -92,38 +95,37 @@ class Sweep:
                 spare -= spent * rounds
         return [result for result in waiting if result.case in kept]
 
-    def _attempt(self, result: Result, step: Callable[..., None], *arguments: object) -> bool:
+    def _attempt(self, result: Result, step: Callable[[Result, Worker], None], workers: Workers) -> None:
+        worker = workers[result.case.kernel, result.case.threads]
         try:
-            step(*arguments)
+            step(result, worker)
         except CaseError as error:
             # Being skipped late takes nothing from what was measured already; a failure does.
             if error.status is not Status.SKIPPED or not result.timed:
                 result.status, result.reason, result.skip = error.status, error.reason, error.skip
                 result.samples, result.disturbed_rounds = [], []
-            return False
-        return True
+        if result.status is Status.WRONG:
+            result.reason = self.trials.named_bug(worker, result.case) or result.reason
 
     def _predict(self, todo: list[Result], workers: Workers) -> list[Result]:
-        def predict(result: Result) -> None:
+        def predict(result: Result, worker: Worker) -> None:
             case = result.case
             self.trials.require_possible(case)
             if self._left() < self.plan.budget / 4:
                 raise CaseError(Status.SKIPPED, "over the budget: no time was left to try it", skip=Skip.OVER_BUDGET)
-            self.expected[case] = self.trials.predict(workers[case.kernel, case.threads], case)
+            self.expected[case] = self.trials.predict(worker, case)
 
-        kept = []
         for done, result in enumerate(todo):
             self.progress("Compiling and sizing up", done / len(todo))
-            if self._attempt(result, predict, result):
-                kept.append(result)
-        return kept
+            self._attempt(result, predict, workers)
+        return [result for result in todo if result.case in self.expected]
 
     def _cost(self, result: Result) -> float:
         """The seconds that its remaining rounds will take."""
         seconds, rounds = self.expected[result.case].seconds, self._rounds_for(result) - len(result.samples)
         timing = seconds if seconds > _SLOW else seconds + max(seconds, _LEAST_EFFORT)
         judging = 0 if result.samples else 2 * seconds
-        each = _OVERRUN * timing + _OVERHEAD + result.case.input_bytes / 2e9
+        each = _OVERRUN * timing + _OVERHEAD + result.case.input_bytes / 2e9 + self.expected[result.case].preparing
         return rounds * each + judging if rounds > 0 else 0.0
 
     def _admit(self, todo: list[Result], starting: float) -> list[Result]:
@@ -155,7 +157,7 @@ class Sweep:
                 if result.clean_rounds >= 2 and self._left() < 0:
                     continue
                 left = self._left()
-                self._attempt(result, self._time, result, workers[result.case.kernel, result.case.threads])
+                self._attempt(result, self._time, workers)
                 self.spent[result.case] = left - self._left()
 
     def _time(self, result: Result, worker: Worker) -> None:
@@ -166,7 +168,7 @@ class Sweep:
         # Our own kernels keep no state, so one round's checks do for all. A user's function is checked in each.
         judged = not result.samples or (worker.kernel.role == "user" and expected < _SLOW)
         trials.warm_up(worker, case)
-        with worker.holding(case, trials.inputs(case)):
+        with trials.holding(worker, case) as preparing:
             if judged:
                 before = trials.check(worker, case, expected)
                 if before.judgement.status.is_failure:
@@ -184,8 +186,11 @@ class Sweep:
                     result.record(judgement)
         if not result.is_failure:
             result.add_round(found.samples, found.disturbed)
+            if case.op == "query":
+                self.builds.setdefault(case, []).append(preparing)
+                result.build_seconds = median_low(self.builds[case])
         if not found.disturbed:
-            self.expected[case] = Prediction(min(found.samples), False)
+            self.expected[case] = Prediction(min(found.samples), False, preparing)
 
     def _note_libraries(self, workers: Workers) -> None:
         found = set(self.run.environment["blas"])

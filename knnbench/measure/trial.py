@@ -2,26 +2,33 @@
 
 import math
 import sys
-from dataclasses import replace
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import asdict, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from knnbench.data.synthetic import Inputs
+from knnbench.kernels import api
 from knnbench.kernels.contract import Array
 from knnbench.kernels.memory import ALWAYS_FITS, format_bytes, free_bytes
 from knnbench.knn import voting
 from knnbench.measure.cost import WORK_ONLY, CostModel
 from knnbench.oracle.judge import Judgement, Truth
+from knnbench.oracle.recall import distances_to, judge_recall
 from knnbench.oracle.status import Status
 from knnbench.plan.case import Case, Shape
 from knnbench.plan.planner import Plan
+from knnbench.worker.diagnosing import cut_down
 from knnbench.worker.handle import STARTING_LIMIT, CaseError, Worker
 from knnbench.worker.stopwatch import Sampled
 
 # Seconds per call.
 _NOTICEABLE, _TOO_LONG = 0.002, 1.0
 _PATIENCE = 3.0  # seconds that one measurement waits for other work to pause
+_SLOWEST_PREPARING = 0.01  # seconds for each training row, beyond which building an index counts as hung
 _MOST_CACHED_BYTES = 1 << 29
 _SMALLEST_PROBE_PAIRS = 1000
 _MOST_HANGS_IN_A_ROW = 4
@@ -31,6 +38,7 @@ _JUDGING_BYTES = 250  # for each training row: the oracle's distances, and the a
 class Prediction(NamedTuple):
     seconds: float  # per call
     disturbed: bool
+    preparing: float = 0.0  # seconds, for a query
 
     def __str__(self) -> str:
         words = f"predicted to take {float(f'{self.seconds:.2g}'):,.12g} s a call"
@@ -50,6 +58,7 @@ class Trials:
         self.retaking_left = plan.budget  # the seconds that disturbed blocks may still cost
         self._inputs: dict[tuple[object, ...], Inputs] = {}
         self._truths: dict[tuple[object, ...], Truth] = {}
+        self._farthest: dict[tuple[object, ...], Array] = {}
         # A longer probe predicts better. All together they may take about a tenth of the budget.
         self._longest_probe = min(max(plan.budget / len(plan.cases) / 30, 0.01), 0.2)
         self._seen: dict[Case, dict[Shape, float]] = {}  # seconds per call, by the case without its sizes
@@ -94,25 +103,40 @@ class Trials:
 
     def ask(self, worker: Worker, case: Case, expected: float, request: str, *arguments: object) -> Any:
         """A request that runs the kernel, and should take about `expected` seconds."""
-        # Only the user's function is suspect. Ours may stop to compile a path for this shape.
-        patience = self.plan.timeout if self.plan.kernels[case.kernel].role == "user" else STARTING_LIMIT
-        limit = patience + 10 * expected
-        try:
+        with self._counting_hangs(case, limit := self._patience(case) + 10 * expected):
             answer = worker.ask(request, *arguments, limit=limit)
-        except CaseError as error:
-            if error.hung:
-                self._hangs[case.kernel] = self._hangs.get(case.kernel, 0) + 1
-                self.waited += limit
-            raise
         if case in self._untried:
             self._untried.remove(case)
             self._hangs[case.kernel] = 0
         return answer
 
+    @contextmanager
+    def holding(self, worker: Worker, case: Case) -> Iterator[float]:
+        """As the worker's, with the case's inputs. Preparing a query runs the kernel, so it too may hang."""
+        limit = self._patience(case) + _SLOWEST_PREPARING * case.n_train if case.op == "query" else STARTING_LIMIT
+        with ExitStack() as stack:
+            with self._counting_hangs(case, limit):
+                preparing = stack.enter_context(worker.holding(case, self.inputs(case), limit))
+            yield preparing if case.op == "query" else 0.0
+
+    def _patience(self, case: Case) -> float:
+        """Only the user's function is suspect. Ours may stop to compile a path for this shape."""
+        return self.plan.timeout if self.plan.kernels[case.kernel].role == "user" else STARTING_LIMIT
+
+    @contextmanager
+    def _counting_hangs(self, case: Case, limit: float) -> Iterator[None]:
+        try:
+            yield
+        except CaseError as error:
+            if error.hung:
+                self._hangs[case.kernel] = self._hangs.get(case.kernel, 0) + 1
+                self.waited += limit
+            raise
+
     def warm_up(self, worker: Worker, case: Case) -> None:
         if (key := (case.op, case.metric, case.dtype)) not in worker.warmed:
             small = _probes(case)[0]
-            with worker.holding(small, self.inputs(small)):
+            with self.holding(worker, small):
                 self.ask(worker, small, 0, "time_block", 1)
             worker.warmed.add(key)
 
@@ -134,18 +158,21 @@ class Trials:
         shapes = []
         times: list[float] = []
         for probe in probes[max(0, quick - 1) :]:
-            seconds, disturbed = self._probe(worker, probe, 4 * times[-1] if times else 0.0)
+            seconds, disturbed, preparing = self._probe(worker, probe, 4 * times[-1] if times else 0.0)
             shapes.append(probe.shape)
             times.append(seconds)
             if probe == case:
-                return Prediction(seconds, disturbed)
+                return Prediction(seconds, disturbed, preparing)
+            if len(times) > 1 and preparing > _TOO_LONG:
+                break
             # A time that does not grow with the size is an overhead or a stall, and must not be scaled up.
             if len(times) > 1 and seconds > self._longest_probe and (seconds > 2 * times[-2] or seconds > _TOO_LONG):
                 break
-        return Prediction(float(CostModel.fit(shapes[-3:], times[-3:], WORK_ONLY).predict(case.shape)), disturbed)
+        seconds = float(CostModel.fit(shapes[-3:], times[-3:], WORK_ONLY).predict(case.shape))
+        return Prediction(seconds, disturbed, preparing * case.n_train / probe.n_train)
 
     def _probe(self, worker: Worker, probe: Case, expected: float) -> Prediction:
-        with worker.holding(probe, self.inputs(probe)):
+        with self.holding(worker, probe) as preparing:
             found = self.sample(worker, probe, expected, 0)
             # The first call may have compiled something.
             if (first := min(found.samples)) > max(_NOTICEABLE, 2 * expected):
@@ -153,7 +180,7 @@ class Trials:
                 self.waited += max(0.0, first - min(found.samples))
         if not found.disturbed and self.plan.kernels[probe.kernel].role != "user":
             self._seen.setdefault(_without_sizes(probe), {})[probe.shape] = min(found.samples)
-        return Prediction(min(found.samples), found.disturbed)
+        return Prediction(min(found.samples), found.disturbed, preparing)
 
     def _at_most(self, case: Case) -> float:
         """A bound from the shapes probed so far, as our kernels and the peers grow about linearly with each size."""
@@ -165,12 +192,35 @@ class Trials:
 
     def check(self, worker: Worker, case: Case, expected: float, reordered: bool = False) -> Checked:
         """Call the case that the worker holds, and judge its result."""
+        if case.k and self.plan.kernels[case.kernel].approximate:
+            seconds, (_, indices) = self.ask(worker, case, expected, "observe", None, None, reordered, True)
+            judgement = judge_recall(*self.inputs(case), case.metric, indices, self._farthest_neighbours(case, case.k))
+            # A gap votes as the nearest that was found.
+            return Checked(judgement, seconds, np.where(indices < 0, indices[:, :1], indices))
         truth = self.truth(case)
         seconds, parts = self.ask(worker, case, expected, "observe", truth.rows, truth.columns, reordered)
         judgement = truth.judge(parts, is_search=case.k is not None)
         if judgement.max_error is not None:
             judgement = judgement._replace(max_error=min(judgement.max_error, sys.float_info.max))
         return Checked(judgement, seconds, parts[1] if case.k else None)
+
+    def _farthest_neighbours(self, case: Case, k: int) -> Array:
+        """Each test row's distance to its k-th. Recall needs more rows than the oracle has time to search."""
+        key = case.data, case.dtype, case.shape, case.metric, k
+        if key not in self._farthest:
+            started, inputs = time.monotonic(), self.inputs(case)
+            indices = api.search(*inputs, k, metric=case.metric)[1]
+            self._farthest[key] = distances_to(*inputs, indices[:, -1:], case.metric)
+            self.waited += time.monotonic() - started
+        return self._farthest[key]
+
+    def named_bug(self, worker: Worker, case: Case) -> str:
+        """Why the user's code was wrong on this case, if a known mistake explains it. The worker must be idle."""
+        if self.plan.kernels[case.kernel].role == "user":
+            with suppress(CaseError):
+                inputs = cut_down(self.inputs(case), case.k)
+                return self.ask(worker, case, case.slowest_plausible_seconds, "diagnose", asdict(case), inputs)
+        return ""
 
     def check_again(self, worker: Worker, case: Case, expected: float) -> Judgement:
         """After earlier calls, which may have left state behind."""

@@ -163,8 +163,6 @@ class Truth:
         if (within | (rounding <= 2 * (self.dims + 4) * roundoff)).all():
             reason = f"{what} off by up to {largest:.1e}, which rounding explains"
             return Judgement(Status.INEXACT, reason, largest, useless=bool((errors > _FAR_OUT).mean() > _FAR_OUT))
-        if self.metric == "euclidean" and got.any() and np.allclose(got, true**2, rtol=1e-3, atol=0):
-            return Judgement(Status.WRONG, f"{what} are squared: the root is missing", largest)
         place = np.nan_to_num(errors, nan=np.inf).argmax()
         example = f"{got.flat[place]:.7g} for {true.flat[place]:.7g}"
         extent = f"up to {largest:.1e}" if largest < 1e300 else "any amount"

@@ -16,12 +16,14 @@ from knnbench.kernels.table import Kernel, find
 
 Shape = tuple[int, int, int]  # m, n, d
 # The names that a stored case may hold.
+# A query is a search in a set that was prepared before the clock started.
+TIMED_OPS = (*OPS, "query")
 if TYPE_CHECKING:
     Op = str
     MetricName = str
     Dtype = str
 else:
-    Op, MetricName, Dtype = (Literal[tuple(names)] for names in (OPS, METRICS, DTYPES))
+    Op, MetricName, Dtype = (Literal[tuple(names)] for names in (TIMED_OPS, METRICS, DTYPES))
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,7 @@ class Case:
     n_test: int
     n_train: int
     dims: int
-    k: int | None = None  # for search only
+    k: int | None = None  # for search and query
     threads: int | None = None  # None leaves them as the process has them
     data: str = "gaussian"
     params: str = ""  # the keywords of a user's function, as in "chunk=16"
@@ -41,6 +43,11 @@ class Case:
     @property
     def shape(self) -> Shape:
         return self.n_test, self.n_train, self.dims
+
+    @property
+    def label(self) -> str:
+        """The kernel's name, less the values by which a sweep tells its kernels apart."""
+        return self.kernel.removesuffix(f"[{self.params}]") if self.params else self.kernel
 
     @property
     def problem(self) -> "Case":
@@ -86,7 +93,7 @@ class Case:
         return partial(self.bind(X_train, chosen, library), X_test)
 
     def bind(self, X_train: Array, kernel: Kernel, library: ModuleType | None = None) -> Callable[[Array], Any]:
-        """The call to time, as a function of the test rows.
+        """The call to time, as a function of the test rows. For a query, this prepares the set.
 
         The exact kernels go through the public function and pay for its checks. The others are called
         directly, so that our checks and conversions never count against them. With `library`, another
@@ -95,16 +102,23 @@ class Case:
         """
         call: Callable[[Array], Any]
         if kernel.exact or (library and kernel.role != "user"):
-            call = self._public(getattr(library or api, self.op), X_train, kernel.name)
+            call = self._public(library or api, X_train, str(kernel.key))
         elif kernel.on_card and not kernel.resident:
             card = kernel.card
+            if self.op == "query":
+                prepared = self._direct(kernel, card.upload(X_train))
+                return lambda X_test: card.download(prepared(card.upload(X_test)))
             return lambda X_test: card.download(self._direct(kernel, card.upload(X_train))(card.upload(X_test)))
         else:
             call = self._direct(kernel, X_train)
         return (lambda X_test: kernel.card.finished(partial(call, X_test))) if kernel.resident else call
 
-    def _public(self, function: Callable[..., Any], X_train: Array, kernel: str) -> Callable[[Array], Any]:
+    def _public(self, library: ModuleType, X_train: Array, kernel: str) -> Callable[[Array], Any]:
         metric, k = self.metric, self.k
+        if self.op == "query":
+            search = library.Index(X_train, metric=metric, kernel=kernel).search
+            return lambda X_test: search(X_test, k)
+        function = getattr(library, self.op)
         if k is None:
             return lambda X_test: function(X_test, X_train, metric=metric, kernel=kernel)
         return lambda X_test: function(X_test, X_train, k, metric=metric, kernel=kernel)
@@ -114,6 +128,9 @@ class Case:
         if k is None:
             pairwise = kernel.code.pairwise
             return lambda X_test: pairwise(X_test, X_train, metric)
+        if self.op == "query":
+            search = getattr(kernel.code, "index", kernel.fit)(X_train, metric)
+            return lambda X_test: search(X_test, k)
         return lambda X_test: kernel.fit(X_train, metric)(X_test, k)
 
 

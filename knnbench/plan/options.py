@@ -43,6 +43,9 @@ class Options:
     budget: float | None = None
     timeout: float = 10.0
     measure: Any = None
+    param: Any = None
+    arrays: str | None = None
+    approximate: bool = False
 
     def __post_init__(self) -> None:
         for name in ("data", "queries"):

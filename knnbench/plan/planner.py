@@ -11,11 +11,12 @@ from knnbench.data.load import load
 from knnbench.data.split import Split, split
 from knnbench.data.synthetic import RECIPES, Inputs, generate
 from knnbench.errors import InputError
-from knnbench.kernels.contract import DTYPES, OPS
+from knnbench.kernels.contract import DTYPES
 from knnbench.kernels.metrics import DEFAULT_METRICS, METRICS
 from knnbench.kernels.table import VARIANTS, Kernel, find
 from knnbench.kernels.threads import thread_count, usable_cores
-from knnbench.plan.case import Case
+from knnbench.kernels.user.signatures import Form
+from knnbench.plan.case import TIMED_OPS, Case
 from knnbench.plan.options import InMemory, Options, counts, listed, names, seconds
 from knnbench.plan.presets import DEFAULT_K, PRESETS, Preset, Workload, for_real_data
 
@@ -49,17 +50,29 @@ def choose_kernels(wanted: list[Any], default: Iterable[str]) -> dict[str, Kerne
     for kernel in found:
         if reason := kernel.unavailable():
             raise InputError(f"kernel {kernel.name} {reason}")
-        if kernel.role == "user":
-            name, copies = kernel.name, 1
-            while name in kernels or name in VARIANTS:
-                name = f"{kernel.name} ({(copies := copies + 1)})"
-            kernels[name] = replace(kernel, name=name)
+        if kernels.setdefault(kernel.name, kernel) != kernel:
+            raise InputError(f"two kernels are named {kernel.name}")
     return kernels
 
 
 def default_metrics(kernels: dict[str, Kernel]) -> list[str]:
     """The user's function is Euclidean unless they say otherwise."""
     return ["euclidean"] if any(kernel.role == "user" for kernel in kernels.values()) else list(DEFAULT_METRICS)
+
+
+def _ops(shape: Workload, asked: list[str], kernels: dict[str, Kernel]) -> list[str]:
+    """Unless the user asks for others: those of the workload that their own code has."""
+    if asked:
+        offered = {*shape.ops, "search", "query"} if {"search", "query"} & {*shape.ops} else shape.ops
+        return [op for op in TIMED_OPS if op in asked and op in offered]
+    users = [kernel for kernel in kernels.values() if kernel.role == "user"]
+    ops = list(shape.ops)
+    if users and all(kernel.approximate or "pairwise" not in kernel.ops for kernel in users):
+        ops = [op for op in ops if op != "pairwise"]
+    if "search" in ops and any(kernel.form is Form.PREPARE for kernel in users):
+        # An approximate index is slow to build, and a query shows that time too.
+        ops = ["query"] if users[0].approximate else [*ops, "query"]
+    return ops
 
 
 def _own_metrics(source: Split | None, kernels: dict[str, Kernel]) -> list[str]:
@@ -74,26 +87,29 @@ def make_plan(options: Options, preset: Preset | None = None) -> Plan:
     if options.data and splits and preset is PRESETS["quick"] and not options.preset:
         preset = for_real_data(preset, sum(math.prod(split.shape[1:]) for split in splits.values()))
     kernels, baseline = _kernels_and_baseline(options, preset)
-    ops, ks = names(options.op, "--op", OPS) or OPS, counts(options.k, "--k")
+    asked, ks = names(options.op, "--op", TIMED_OPS), counts(options.k, "--k")
     threads = counts(options.threads, "--threads") or [thread_count()]
     if max(threads) > usable_cores():
         raise InputError(f"--threads {max(threads)} is more than the {usable_cores()} cores that may be used here")
 
     cases: dict[Case, None] = {}
     for shape in shapes:
+        ops = _ops(shape, asked, kernels)
         for data in shape.data:
             m, n, d = _fitted(shape, data, splits.get(data))
-            if ks and "search" in ops and "search" in shape.ops and max(ks) > n:
+            if ks and {*ops} - {"pairwise"} and max(ks) > n:
                 raise InputError(f"--k {max(ks)} is more than the {n} training rows")
             own_dtype = [splits[data].dtype] if options.data and data in splits else preset.dtypes
             dtypes = names(options.dtype, "--dtype", DTYPES) or own_dtype
             metrics = names(options.metric, "--metric", METRICS) or _own_metrics(splits.get(data), kernels)
-            for dtype, op, metric, count in product(dtypes, (op for op in shape.ops if op in ops), metrics, threads):
-                for k, kernel in product((ks or shape.ks) if op == "search" else [None], kernels):
-                    cases[Case(op, metric, kernel, dtype, m, n, d, k and min(k, n), count, data)] = None
+            for dtype, op, metric, count in product(dtypes, ops, metrics, threads):
+                for k, (name, kernel) in product([None] if op == "pairwise" else ks or shape.ks, kernels.items()):
+                    cases[Case(op, metric, name, dtype, m, n, d, k and min(k, n), count, data, kernel.params)] = None
             if len(cases) > MOST_CASES:
                 raise InputError(f"these options make more than {MOST_CASES} cases; use shorter lists")
 
+    if not cases:
+        raise InputError("this preset has no workload for these operations and kernels")
     for name in {case.data for case in cases if case.data in splits and case.dtype == "float32"}:
         splits[name].require_fits_float32()
 
@@ -105,14 +121,12 @@ def make_plan(options: Options, preset: Preset | None = None) -> Plan:
 def _kernels_and_baseline(options: Options, preset: Preset) -> tuple[dict[str, Kernel], str | None]:
     named = listed(options.kernel) or [*choose_kernels([], preset.kernels), *preset.required]
     baseline = options.baseline or (None if options.kernel else preset.baseline)
-    chosen = choose_kernels(named, ())
-    if baseline is not None and baseline not in chosen:
-        chosen = choose_kernels([*named, baseline], ())
+    if options.approximate:  # the line to beat
+        exact = next((kernel for kernel in map(find, named) if kernel.exact), "auto")
+        named, baseline = [*named, exact], baseline or exact
+    chosen = choose_kernels([*named, baseline] if baseline else named, ())
     kernels = {variant.name: variant for kernel in chosen.values() for variant in kernel.variants()}
-    if baseline is None or baseline in kernels:
-        return kernels, baseline
-    wanted = find(baseline)
-    return kernels, next(name for name, kernel in kernels.items() if replace(kernel, name=wanted.name) == wanted)
+    return kernels, find(baseline).name if baseline else None
 
 
 def _shapes(options: Options, preset: Preset, sizes: dict[str, list[int]]) -> tuple[list[Workload], dict[str, Split]]:

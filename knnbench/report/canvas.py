@@ -27,6 +27,7 @@ COLOURS = (
     *("#999933", "#332288", "#44AA99", "#DDCC77", "#AA4499", "#117733", "#CC6677", "#88CCEE"),
     *("#EE3377", "#0077BB", "#EE7733", "#009988"),
 )
+MOST_PANELS = 8
 MARKERS = "osD^vP*X<>phdH8"
 _STYLE: Any = {
     "text.parse_math": False,  # a $ in a name is a $

@@ -24,6 +24,8 @@ def agreement(summary: Summary) -> list[str]:
     if statuses[Status.OK] == checked:
         return [f"Every kernel gave the same answer as the oracle, within tolerance, on all {checked:,} cases checked."]
     found = [f"{statuses[Status.OK]:,} of the {checked:,} cases checked match the oracle within tolerance."]
+    if approximate := statuses[Status.APPROXIMATE]:
+        found[0] += f" Of the rest, {approximate:,} may miss neighbours, so they get a recall and are never ranked."
     phrases = {
         Status.WRONG: "gave a wrong result",
         Status.FAILED: "failed",
@@ -62,7 +64,8 @@ def who_wins(summary: Summary, most_per_op: int) -> list[str]:
     """For a few problems, each one's lead. For many, who wins how often, and where that changes."""
     fastest = winners(summary)
     if len(summary.problems) <= _FEW_PROBLEMS:
-        return [_lead(problem, names, summary) for problem, names in fastest.items()]
+        approximate = {row.case.problem for row in summary.timed if row.result.status is Status.APPROXIMATE}
+        return [_lead(problem, names, summary) for problem, names in fastest.items() if problem not in approximate]
     found = []
     changes = grouped(winner_changes(summary), lambda change: change.fixed.op)
     for op, problems in grouped(fastest, lambda problem: problem.op).items():

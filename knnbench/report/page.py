@@ -8,8 +8,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from knnbench.analysis.scaling import Law
 from knnbench.analysis.summary import Row, Summary
 from knnbench.analysis.winners import crossovers, leads, mean_speedups
-from knnbench.kernels.contract import OPS
-from knnbench.report import findings, tables, text
+from knnbench.plan.case import TIMED_OPS
+from knnbench.report import findings, serving, tables, text, tuning
 from knnbench.report.canvas import Plot
 from knnbench.report.text import Table
 
@@ -25,8 +25,9 @@ def render(summary: Summary, laws: list[Law], plots: list[Plot]) -> str:
         return {"title": title, "note": note, "figures": shown, "tables": [table for table in listed if table.rows]}
 
     sections = [
+        section("Prepared and approximate search", "", figures("recall"), *serving.query_tables(summary)),
         section("Speedup", "Bands are 95% intervals over fresh processes.", figures("speedup")),
-        section("Time", "", figures("time", "history")),
+        section("Time", "", figures("time", "history"), *tuning.best_value_tables(summary)),
         section(
             "Who wins where",
             "",
@@ -51,7 +52,7 @@ def render(summary: Summary, laws: list[Law], plots: list[Plot]) -> str:
         section("Compilation", "", [], tables.first_call_table(summary)),
         section("Efficiency", "", [], tables.efficiency_table(summary)),
     ]
-    means = {op: mean_speedups(summary, op).speedups for op in OPS}
+    means = {op: mean_speedups(summary, op).speedups for op in TIMED_OPS}
     environment = Environment(
         loader=PackageLoader("knnbench", "report"),
         autoescape=True,
@@ -67,6 +68,7 @@ def render(summary: Summary, laws: list[Law], plots: list[Plot]) -> str:
             *findings.card(summary),
             *findings.speedups(summary),
             *findings.who_wins(summary, _WINNERS_PER_OP),
+            *serving.approximate_findings(summary),
             *findings.doubts(summary),
             *findings.agreement(summary),
             *findings.memory(summary),
@@ -77,7 +79,7 @@ def render(summary: Summary, laws: list[Law], plots: list[Plot]) -> str:
         kernels=[
             {
                 "name": name,
-                "speedups": ", ".join(f"{op} {text.speedup(means[op][name])}" for op in OPS if name in means[op]),
+                "speedups": ", ".join(f"{op} {text.speedup(means[op][name])}" for op in TIMED_OPS if name in means[op]),
                 **kernel,
             }
             for name, kernel in summary.run.kernels.items()

@@ -15,10 +15,11 @@ from knnbench.analysis.winners import mean_speedups
 from knnbench.kernels.memory import format_bytes
 from knnbench.oracle.judge import TOLERANCE
 from knnbench.report import text
-from knnbench.report.canvas import Plot, legend, log_axis, looks, panels
+from knnbench.report.canvas import MOST_PANELS, Plot, legend, log_axis, looks, panels
+from knnbench.report.serving import recall_plot
+from knnbench.report.tuning import param_plots
 from knnbench.report.winner_map import winner_map
 
-MOST_PANELS = 8
 _DOUBTFUL = "disturbed or useless"
 _NO_ERROR = 1e-17  # where an error of zero stands on a log axis
 
@@ -45,7 +46,7 @@ def run_plots(summary: Summary) -> list[Plot]:
         _Quantity("memory", "Peak memory of a call", _peak, format_bytes),
     ]
     sweeps = [found[:MOST_PANELS] for axis in AXES if (found := summary.series(axis))]
-    plots = [_overview(summary)]
+    plots = [recall_plot(summary), *param_plots(summary), _overview(summary)]
     plots += [_sweep(summary, quantity, series) for quantity in quantities for series in sweeps]
     plots += [winner_map(summary), _errors(summary)]
     return [plot for plot in plots if plot]

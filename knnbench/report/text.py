@@ -79,7 +79,7 @@ def problem(case: Case) -> str:
 
 def short_names(kernels: Iterable[str]) -> list[str]:
     """A long `file.py:Class.method` by its last part, if that tells it from the others."""
-    lasts = {name: re.split("[:.]", name)[-1] for name in kernels}
+    lasts = {name: re.sub(r"^[^\s(\[]+:(\w+\.)*", "", name) for name in kernels}
     taken = Counter(lasts.values())
     return [last if len(name) > _LONG_NAME and taken[last] == 1 else name for name, last in lasts.items()]
 

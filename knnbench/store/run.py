@@ -92,7 +92,7 @@ class Result(Struct, forbid_unknown_fields=True):
     @property
     def ranked(self) -> bool:
         """Whether its time may enter a mean, a fit or a contest."""
-        return self.timed and not self.disturbed and not self.useless
+        return self.timed and not self.disturbed and not self.useless and self.status is not Status.APPROXIMATE
 
 
 class KernelInfo(TypedDict):

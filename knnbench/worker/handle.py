@@ -35,9 +35,14 @@ _THREAD_VARIABLES = (
 )
 # Idle OpenBLAS threads spin for 2^24 cycles, not 2^28: still awake from call to call, but soon out of the way.
 _SPIN = {"OPENBLAS_THREAD_TIMEOUT": "24"}
+# Where numba looks for a cache: its usual places, after ours for the user's own files.
+_CACHE_LOCATORS = (
+    "knnbench.kernels.user.numba_cache.ByModuleName,"
+    "InTreeCacheLocator,UserWideCacheLocator,IPythonCacheLocator,ZipCacheLocator"
+)
 _BOOT = (
-    "import json, sys; sys.path[:] = json.loads(sys.argv[1]); "
-    "from knnbench.worker.server import serve; serve(int(sys.argv[2]))"
+    "import json, pkgutil, sys; sys.path[:] = json.loads(sys.argv[1]); "
+    "from knnbench.worker.server import serve; serve(int(sys.argv[2]), pkgutil.resolve_name(sys.argv[3]))"
 )
 # Kills a worker's process group once our end of a pipe closes, as it does however this process ends. The
 # worker cannot do that itself while a kernel holds the GIL.
@@ -60,10 +65,14 @@ class CaseError(Exception):
 class Worker:
     """Starts on first use, and again after a crash or a hang."""
 
+    session = "knnbench.worker.session:Session"  # the class whose methods are its requests
+
     def __init__(self, kernel: Kernel, threads: int | None, environment: Mapping[str, str] = {}) -> None:
         self.kernel = kernel
         pinned = dict.fromkeys(_THREAD_VARIABLES, str(threads)) if threads else {}
         self._environment = _SPIN | dict(os.environ) | pinned | dict(environment)
+        if kernel.role == "user" and not self._environment.get("NUMBA_CACHE_DIR"):
+            self._environment.setdefault("NUMBA_CACHE_LOCATOR_CLASSES", _CACHE_LOCATORS)
         self._process: subprocess.Popen[bytes] | None = None
         self._guard: subprocess.Popen[bytes] | None = None
         self._kept: Inputs | None = None  # what the process still holds from its last case
@@ -98,10 +107,11 @@ class Worker:
             raise
 
     def _command(self) -> list[str]:
-        return [sys.executable, "-P", "-u", "-c", _BOOT, json.dumps(list(map(str, sys.path))), str(os.getpid())]
+        arguments = json.dumps(list(map(str, sys.path))), str(os.getpid()), self.session
+        return [sys.executable, "-P", "-u", "-c", _BOOT, *arguments]
 
     def _load(self) -> None:
-        source = self.kernel.source if self.kernel.role == "user" else self.kernel.name
+        source = self.kernel.key
         sent = source if isinstance(source, str) else cloudpickle.dumps(source)
         self.import_seconds, self.source_code = self.ask("load", self.kernel.name, sent)
 
@@ -137,15 +147,15 @@ class Worker:
         return value
 
     @contextmanager
-    def holding(self, case: Case, inputs: Inputs) -> Iterator[None]:
-        """The worker has the case ready within this block, and is idle after it."""
+    def holding(self, case: Case, inputs: Inputs, limit: float = STARTING_LIMIT) -> Iterator[float]:
+        """The worker has the case ready within this block, and is idle after it. Gives the seconds to prepare it."""
         self.start()
         # Cases that follow one another often share their inputs, and sending those can take longer than timing.
         keep = case.input_bytes <= _LARGEST_KEPT and not self.kernel.on_card
         kept, self._kept = self._kept, None
-        self.ask("begin", asdict(case), None if inputs is kept else inputs, keep)
+        preparing = self.ask("begin", asdict(case), None if inputs is kept else inputs, keep, limit=limit)
         try:
-            yield
+            yield preparing
         except CaseError:
             if self._process:
                 self.ask("end")

@@ -13,7 +13,7 @@ from types import FrameType
 
 import psutil
 
-from knnbench.kernels.user import BadResultError
+from knnbench.kernels.user import BadResultError, UsageError
 from knnbench.worker import pipe, stopwatch
 from knnbench.worker.session import Session
 
@@ -32,7 +32,7 @@ def _status_and_reason(error: Exception, loading: bool) -> tuple[str, str]:
         return "wrong", str(error)
     if type(error).__name__ == "TooLargeError":  # by name, as it may be another revision's
         return "skipped", str(error)
-    if loading and isinstance(error, ValueError):
+    if isinstance(error, UsageError) or (loading and isinstance(error, ValueError)):
         return "failed", str(error)
     # The last line of the first module that is not ours, which is the user's own.
     frames = [frame for frame in walk_tb(error.__traceback__) if not _module_of(frame[0]).startswith("knnbench.")]

@@ -19,9 +19,12 @@ from knnbench.data.synthetic import Inputs
 from knnbench.kernels.contract import Array
 from knnbench.kernels.table import Kernel, find
 from knnbench.kernels.user import BadResultError
+from knnbench.kernels.user.results import in_order
 from knnbench.oracle.judge import excerpt, fault_in
+from knnbench.oracle.recall import distances_to
 from knnbench.plan.case import Case, aligned, placed
 from knnbench.worker import stopwatch
+from knnbench.worker.diagnosing import named_bug
 from knnbench.worker.disturbance import Watch
 
 # As a share of each value: enough for a new value in float32, and too little to change the work.
@@ -45,15 +48,18 @@ class Session:
         except (OSError, TypeError):
             return seconds, ""
 
-    def begin(self, case: dict[str, Any], inputs: Inputs | None, keep_inputs: bool) -> None:
-        """Without `inputs`, the case has those that the last one kept."""
+    def begin(self, case: dict[str, Any], inputs: Inputs | None, keep_inputs: bool) -> float:
+        """Without `inputs`, the case has those that the last one kept. Returns the seconds that preparing took."""
         self.case, self.keep_inputs = Case(**case), keep_inputs
         self.kernel = self.kernels[self.case.kernel]
         if inputs:
             self.originals, self.inputs = inputs, placed((aligned(inputs[0]), aligned(inputs[1])), self.kernel)
+        start = time.perf_counter()
         self.bound = self.case.bind(self.inputs[1], self.kernel, self.library)
+        preparing = time.perf_counter() - start
         self.call = partial(self.bound, self.inputs[0])
         self.watch, self.background = Watch(), stopwatch.background_seconds()
+        return preparing
 
     def end(self) -> None:
         del self.call, self.bound
@@ -63,7 +69,9 @@ class Session:
             self.kernel.card.release_memory()  # the next worker needs it
         stopwatch.wait_until_idle(self.background)
 
-    def observe(self, rows: Array, columns: Array, reordered: bool) -> tuple[float, tuple[Array, Array]]:
+    def observe(
+        self, rows: Array, columns: Array, reordered: bool, approximate: bool = False
+    ) -> tuple[float, tuple[Array, Array]]:
         """One call: its seconds, and the excerpt of its result that the judge needs.
 
         With the test rows `reordered`, a function that hands out an earlier result is wrong.
@@ -74,6 +82,11 @@ class Session:
         seconds = time.perf_counter() - start
         result = self._on_host(result)
         self._require_inputs_unchanged()
+        if approximate:  # only its indices are judged, and they may well have gaps
+            return seconds, (result[1][:, :0], np.roll(result[1], -reordered, axis=0))
+        if self.kernel.role == "user" and self.case.k:
+            measure = partial(distances_to, X_test, self.inputs[1], metric=self.case.metric)
+            result = in_order(result, self.case.n_train, measure)
         if fault := fault_in(result, self.case.n_test, self.case.n_train, self.case.k):
             raise BadResultError(fault)
         if not reordered:
@@ -82,6 +95,9 @@ class Session:
         if isinstance(result, tuple):
             return seconds, (result[0][back], result[1][back])
         return seconds, (result[back[rows]], result[:, columns][back])
+
+    def diagnose(self, case: dict[str, Any], inputs: Inputs) -> str:
+        return named_bug(self.kernels[case["kernel"]], Case(**case), inputs)
 
     def sample(self, effort: float, patience: float) -> tuple[list[float], bool, float]:
         """The fields of `stopwatch.Sampled`."""

@@ -108,7 +108,7 @@ def test_faulty_kernels_are_reported_and_get_no_speedup(mine):
         "Model.distances": ("ok", ""),
         "squared": ("wrong", "root is missing"),
         "doubled": ("wrong", "off by up to 1.0e+00, such as"),
-        "transposed": ("wrong", "shape"),
+        "transposed": ("wrong", "transposed"),
         "nothing": ("wrong", "NoneType"),
         "one_nan": ("wrong", "NaN"),
         "changes_input": ("wrong", "changed its input"),
@@ -204,7 +204,8 @@ def test_check_passes_the_ladder_and_shows_where_textbook_formulas_fail():
 
 def test_check_holds_a_users_function(mine):
     done = command("check", "--kernel", "mine:l2")
-    assert done.returncode == 0 and "mine:l2 is wrong on huge" in done.stdout
+    assert done.returncode == 0 and done.stdout.startswith("mine:l2 is right on ordinary data.")
+    assert "wrong on huge" in done.stdout
     assert command("check", "--kernel", "mine:l2", "--metric", "cosine").returncode == 1
 
 
@@ -218,7 +219,6 @@ def test_list_names_every_kernel():
         ("run --kernel cosine", "--metric cosine"),
         ("run --kernel absent.py:f", "no file"),
         ("run --kernel mine.py:absent", "has no 'absent'"),
-        ("check --kernel mine.py:Model", "name its method: Model.distances"),
         ("check --kernel mine.py:distances", "try mine.py:Model.distances"),
         ("run --data absent.npy", "no such file"),
         ("run --budget soon", "--budget"),

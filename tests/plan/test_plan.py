@@ -28,10 +28,9 @@ def test_the_named_workloads():
     assert len({case.problem for case in make_plan(Options(preset="peers")).cases}) == (10 + 7) * 8
 
 
-def test_a_users_function_is_euclidean_and_gets_a_name_of_its_own():
-    plan = make_plan(Options(kernel=["/a/dist.py:f", "/b/dist.py:f", "simd"], baseline="/b/dist.py:f"))
-    assert list(plan.kernels) == ["simd", "dist.py:f", "dist.py:f (2)"]
-    assert plan.baseline == "dist.py:f (2)"
+def test_a_users_function_is_euclidean():
+    plan = make_plan(Options(kernel=["/a/dist.py:f", "simd"]))
+    assert list(plan.kernels) == ["simd", "dist.py:f"]
     assert {case.metric for case in plan.cases} == {"euclidean"}
 
 

@@ -3,14 +3,36 @@
 Manhattan distance has no such expansion.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
-from knnbench.kernels.contract import Array
+from knnbench.kernels import top_k
+from knnbench.kernels.contract import Array, Neighbours
 from knnbench.kernels.metrics import COSINE, DOT, EUCLIDEAN, SQEUCLIDEAN, Metric, unit_rows
 
 
 def pairwise(X_test: Array, X_train: Array, metric: Metric) -> Array:
     return _FORMULAS[metric](X_test, X_train)
+
+
+def index(X_train: Array, metric: Metric) -> Callable[[Array, int], Neighbours]:
+    """Keeps the training rows' lengths. What cannot change the order is left until after the top-k."""
+    train, chunk = metric.rows(X_train), top_k.chunk_values(*X_train.shape)
+    lengths = np.einsum("ij,ij->i", train, train) if metric in (EUCLIDEAN, SQEUCLIDEAN) else None
+
+    def scores(test: Array, train: Array, metric: Metric) -> Array:
+        if lengths is None:
+            return -test @ train.T
+        products = (-2 * test) @ train.T
+        return np.add(products, lengths, out=products)
+
+    def search(X_test: Array, k: int) -> Neighbours:
+        found, indices = top_k.search(scores, chunk, train, metric, metric.rows(X_test), k)
+        sums = -found if lengths is None else np.maximum(found + np.einsum("ij,ij->i", X_test, X_test)[:, None], 0)
+        return metric.clip(metric.finish(sums)), indices
+
+    return search
 
 
 def _sqeuclidean(X_test: Array, X_train: Array) -> Array:

@@ -1,4 +1,5 @@
 from collections.abc import Callable
+from functools import partial
 
 import faiss
 import numpy as np
@@ -25,23 +26,25 @@ def pairwise(X_test: Array, X_train: Array, metric: Metric) -> Array:
 
 def fit(X_train: Array, metric: Metric) -> Callable[[Array, int], Neighbours]:
     # faiss.knn reads the rows in place, where a flat index would copy them.
-    train, (kind, finish) = _rows(X_train, metric), _FORMS[metric]
-
-    def search(X_test: Array, k: int) -> Neighbours:
-        found, indices = _knn(_rows(X_test, metric), train, k, kind)
-        return finish(found), indices
-
-    return search
+    train, kind = _rows(X_train, metric), _FORMS[metric][0]
+    return partial(_search, lambda test, k: faiss.knn(test, train, k, kind), metric)
 
 
-def _knn(test: Array, train: Array, k: int, kind: int) -> Neighbours:
+def index(X_train: Array, metric: Metric) -> Callable[[Array, int], Neighbours]:
+    flat = faiss.IndexFlat(X_train.shape[1], _FORMS[metric][0])
+    flat.add(_rows(X_train, metric))
+    return partial(_search, flat.search, metric)
+
+
+def _search(nearest: Callable[[Array, int], Neighbours], metric: Metric, X_test: Array, k: int) -> Neighbours:
     # Its default, m·d ≥ 128,000, suits dozens of threads. BLAS pays from about 8 queries for each.
     default = faiss.cvar.distance_compute_blas_threshold
-    faiss.cvar.distance_compute_blas_threshold = min(default, 8 * test.shape[1] * faiss.omp_get_max_threads())
+    faiss.cvar.distance_compute_blas_threshold = min(default, 8 * X_test.shape[1] * faiss.omp_get_max_threads())
     try:
-        return faiss.knn(test, train, k, kind)
+        found, indices = nearest(_rows(X_test, metric), k)
     finally:
         faiss.cvar.distance_compute_blas_threshold = default
+    return _FORMS[metric][1](found), indices
 
 
 def _rows(X: Array, metric: Metric) -> Array:

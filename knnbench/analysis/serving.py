@@ -1,0 +1,64 @@
+"""Searching a prepared set: when the preparing is repaid, and what an approximate search gains for its misses."""
+
+import math
+from dataclasses import dataclass
+
+from knnbench.analysis.summary import Row, Summary, largest
+from knnbench.oracle.status import Status
+
+
+@dataclass(frozen=True)
+class Repayment:
+    queries: float  # infinite, if the rival also answers faster
+    rival: Row
+
+
+@dataclass(frozen=True)
+class Tradeoff:
+    """One problem's approximate searches, and the exact ones that they must beat; each fastest first."""
+
+    approximate: list[Row]
+    exact: list[Row]
+
+    def fastest_with(self, recall: float) -> Row | None:
+        return next((row for row in self.approximate if is_clean(row) and (row.result.recall or 0) >= recall), None)
+
+    @property
+    def to_beat(self) -> Row | None:
+        return next((row for row in self.exact if row.result.ranked), None)
+
+
+def is_clean(row: Row) -> bool:
+    return not row.result.disturbed and not row.result.useless
+
+
+def queries_per_second(row: Row) -> float:
+    return row.case.n_test / row.seconds.value
+
+
+def repayment(row: Row, rivals: list[Row]) -> Repayment | None:
+    """The queries after which `row` is ahead of each exact rival that is ready sooner. None if there is no such."""
+
+    def against(rival: Row) -> Repayment:
+        saved = (rival.seconds.value - row.seconds.value) / row.case.n_test
+        return Repayment(math.ceil((_build(row) - _build(rival)) / saved) if saved > 0 else math.inf, rival)
+
+    sooner = (rival for rival in rivals if _build(rival) < _build(row) and rival.result.ranked)
+    by_speed = sorted(sooner, key=lambda rival: rival.seconds.value)
+    return max(map(against, by_speed), key=lambda found: found.queries, default=None)
+
+
+def tradeoffs(summary: Summary, most: int | None) -> list[Tradeoff]:
+    """Of the largest problems that have an approximate search."""
+    problems = largest(dict.fromkeys(row.case.problem for row in summary.timed if not _is_exact(row)), most)
+    timed = ([row for row in summary.problems[case] if row.result.timed] for case in problems)
+    by_speed = (sorted(rows, key=lambda row: row.seconds.value) for rows in timed)
+    return [Tradeoff([r for r in rows if not _is_exact(r)], list(filter(_is_exact, rows))) for rows in by_speed]
+
+
+def _build(row: Row) -> float:
+    return row.result.build_seconds or 0.0
+
+
+def _is_exact(row: Row) -> bool:
+    return row.result.status is not Status.APPROXIMATE
