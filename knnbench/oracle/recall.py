@@ -19,7 +19,7 @@ def judge_recall(X_test: Array, X_train: Array, metric: str, indices: Array, far
     """A row counts once, if it is no farther than the true k-th neighbour. A negative index stands for none found."""
     if indices.max() >= len(X_train):
         return Judgement(Status.WRONG, "returned an index outside the training rows")
-    ordered = np.sort(indices, axis=1)
+    ordered = np.sort(indices.astype(np.int64), axis=1)
     is_new = np.diff(ordered, axis=1, prepend=-1) > 0
     is_near = distances_to(X_test, X_train, ordered.clip(0), metric) <= farthest + _TIE * np.abs(farthest)
     recall = float((is_new & is_near & (ordered >= 0)).mean())
