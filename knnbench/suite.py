@@ -37,6 +37,8 @@ def run(
     else:
         starting = Runner.resumed(Path(resume).expanduser())
     with starting as runner:
+        if held := runner.run.held_cores:
+            print(text.held_cores(**held), file=sys.stderr)
         if runner.plan and chosen.data:
             _describe_data(runner.plan)
         try:

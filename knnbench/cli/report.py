@@ -16,6 +16,7 @@ def report(
     baseline: o.Baseline = None,
     predict: Annotated[str | None, typer.Option(metavar="MxNxD", help="Predict time and memory at a shape.")] = None,
     out: o.Out = None,
+    details: o.Details = False,
 ) -> None:
     """Tables and plots from stored results."""
     from knnbench.analysis.history import by_machine, commit_name, machine_name
@@ -40,7 +41,11 @@ def report(
         if len(runs) > 1:
             run = results.summary.run
             print(text.paragraph(f"== The latest run on {machine_name(run)}: {commit_name(run)}"), end="\n\n")
-        print(*(tables.prediction_tables(results.laws, shape) if shape else [results]), sep="\n\n", end="\n\n")
+        print(
+            *(tables.prediction_tables(results.laws, shape) if shape else [results.text(details)]),
+            sep="\n\n",
+            end="\n\n",
+        )
         if writes:
             with new_folder(out / f"machine_{place + 1}" if out and place else out, "report_") as own:
                 results.write(own)

@@ -32,15 +32,17 @@ def run(
     timeout: o.Timeout = 10.0,
     measure: o.Measure = None,
     out: o.Out = None,
+    details: o.Details = False,
     resume: Annotated[Path | None, typer.Option(metavar="DIR", help="Finish an interrupted run.")] = None,
 ) -> int:
     """Check, time and plot kernels over a sweep of shapes."""
     given = dict(locals())
+    del given["details"]
     from knnbench import suite
     from knnbench.store.folder import RunFolder
 
     results = suite.run(**given)
-    print(results)
+    print(results.text(details))
     if (page := results.path / "report.html").exists():
         print(f"\nReport: {page}", file=sys.stderr)
     if (folder := RunFolder(results.path)).unfinished:

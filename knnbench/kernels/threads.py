@@ -8,7 +8,7 @@ helpers that are busy with another caller.
 import os
 import threading
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cache, partial
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
@@ -24,9 +24,28 @@ def usable_cores() -> int:
 
 
 def thread_count() -> int:
-    """The cores that this process may run on, capped by NUMBA_NUM_THREADS."""
-    cap = os.environ.get("NUMBA_NUM_THREADS", "")
-    return max(1, min(usable_cores(), int(cap))) if cap.isdecimal() else usable_cores()
+    """As many as NUMBA_NUM_THREADS or else OMP_NUM_THREADS asks for; otherwise what a container's quota allows."""
+    cores = usable_cores()
+    for name in ("NUMBA_NUM_THREADS", "OMP_NUM_THREADS"):
+        # OpenMP takes a list, for nested loops; the first is the outermost's.
+        if (asked := os.environ.get(name, "").partition(",")[0].strip()).isdecimal():
+            return max(1, min(cores, int(asked)))
+    return min(cores, _within_quota(cores))
+
+
+@cache
+def _within_quota(cores: int) -> int:
+    """joblib's answer also depends on the affinity, so it is kept for each count of usable cores."""
+    from joblib import cpu_count
+
+    return cpu_count()
+
+
+def benchmark_threads() -> int:
+    """One for each physical core: a second thread on a core slows several peers, and steadies none."""
+    from joblib import cpu_count
+
+    return min(thread_count(), cpu_count(only_physical_cores=True))
 
 
 def even_slices(count: int, parts: int, multiple: int = 1) -> list[slice]:

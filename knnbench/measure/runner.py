@@ -1,17 +1,17 @@
 """Starting a run, or resuming one."""
 
-import hashlib
 import inspect
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from knnbench.errors import InputError
 from knnbench.kernels.table import Kernel
 from knnbench.kernels.user.code import UserCode
+from knnbench.measure.cores import on_free_cores, with_threads
+from knnbench.measure.digests import code_digest, data_digest
 from knnbench.measure.preflight import require_a_possible_case
 from knnbench.measure.probes import measure_extras, reserved_seconds, with_known_measures
 from knnbench.measure.resolve import resolved
@@ -21,7 +21,7 @@ from knnbench.plan.planner import Plan, make_plan
 from knnbench.store import environment
 from knnbench.store.folder import Notes, RunFolder, locked, new_folder, require_usable
 from knnbench.store.readers import read_run
-from knnbench.store.run import Result, Run, describe_kernel
+from knnbench.store.run import HeldCores, Result, Run, describe_kernel
 
 _MACHINE = ("cpu", "cores", "system", "python", "libraries", "variables")
 
@@ -38,8 +38,9 @@ class Runner:
         require_usable(out)
         plan = with_known_measures(make_plan(resolved(options)))
         require_a_possible_case(plan)
-        notes = Notes(_as_text(options), str(Path.cwd()), _code_digest(plan), _data_digest(plan))
-        run = _blank_run(plan, options.preset)
+        plan, held = on_free_cores(options, plan)
+        notes = Notes(_as_text(options), str(Path.cwd()), code_digest(plan), data_digest(plan), held)
+        run = _blank_run(plan, options.preset, held)
         with new_folder(out) as path:
             folder = RunFolder(path)
             folder.begin(notes)
@@ -76,11 +77,12 @@ class Runner:
             self.folder.save(self.run)
 
 
-def _blank_run(plan: Plan, preset: str | None) -> Run:
+def _blank_run(plan: Plan, preset: str | None, held: HeldCores | None) -> Run:
     kernels = {name: describe_kernel(kernel, _source(kernel)) for name, kernel in plan.kernels.items()}
     started = datetime.now(UTC).isoformat(timespec="seconds")
     results = list(map(Result.pending, plan.cases))
-    return Run(results, environment.describe(), started, kernels, preset, plan.baseline, measures=list(plan.extras))
+    machine, measures = environment.describe(), list(plan.extras)
+    return Run(results, machine, started, kernels, preset, plan.baseline, held_cores=held, measures=measures)
 
 
 def _restored(notes: Notes, saved: Run | None) -> tuple[Plan, Run]:
@@ -92,10 +94,15 @@ def _restored(notes: Notes, saved: Run | None) -> tuple[Plan, Run]:
         plan = with_known_measures(make_plan(resolved(options)))
     except ValueError as error:
         raise InputError(f"cannot resume: {error} (the run was started in {notes.cwd})") from None
-    now = _blank_run(plan, options.preset)
+    if notes.held_cores:
+        plan = with_threads(plan, notes.held_cores["threads"])
+    now = _blank_run(plan, options.preset, notes.held_cores)
     run = saved or now
     changed = [name for name in _MACHINE if now.environment[name] != run.environment.get(name)]
-    changed += ["code"] * (notes.code != _code_digest(plan)) + ["data"] * (notes.data != _data_digest(plan))
+    if notes.code != code_digest(plan):
+        changed.append("code")
+    if notes.data != data_digest(plan):
+        changed.append("data")
     if not changed and (
         plan.cases != [result.case for result in run.results] or list(plan.kernels) != list(run.kernels)
     ):
@@ -130,26 +137,3 @@ def _as_text(options: Options) -> dict[str, Any] | None:
         )
 
     return {name: plain(value) for name, value in vars(options).items()} | {"param": options.param}
-
-
-def _code_digest(plan: Plan) -> str:
-    paths = sorted(environment.PACKAGE.rglob("*.py"))
-    for kernel in plan.kernels.values():
-        if isinstance(kernel.source, UserCode) and (location := kernel.source.location):
-            top = location.partition(".")[0]
-            if location.endswith(".py"):
-                paths.append(Path(location))
-            elif Path(top).is_dir() or Path(f"{top}.py").is_file():
-                paths += sorted(Path(top).rglob("*.py")) or [Path(f"{top}.py")]
-            elif (spec := find_spec(top)) and spec.origin and spec.has_location:
-                paths.append(Path(spec.origin))
-    return environment.digest(paths)
-
-
-def _data_digest(plan: Plan) -> str:
-    """Of rows spread through each dataset, which is quick on a file of any size."""
-    hasher = hashlib.sha256()
-    for split in plan.splits.values():
-        for rows in (split.train.rows, split.test.rows):
-            hasher.update(rows[:: max(1, rows.size >> 22)].tobytes())
-    return hasher.hexdigest()

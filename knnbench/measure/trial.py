@@ -143,7 +143,7 @@ class Trials:
     def sample(self, worker: Worker, case: Case, expected: float, effort: float) -> Sampled:
         """Time the case that the worker holds. With no effort, that is one clean call."""
         patience = min(max(_PATIENCE, 2 * expected), self.retaking_left / 2)
-        found = Sampled(*self.ask(worker, case, expected + effort + patience / 5, "sample", effort, patience))
+        found = Sampled(*self.ask(worker, case, expected + effort + patience / 10, "sample", effort, patience))
         self.retaking_left = max(0.0, self.retaking_left - found.lost)
         self.waited += found.lost
         return found

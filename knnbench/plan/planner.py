@@ -14,7 +14,7 @@ from knnbench.errors import InputError
 from knnbench.kernels.contract import DTYPES
 from knnbench.kernels.metrics import DEFAULT_METRICS, METRICS
 from knnbench.kernels.table import VARIANTS, Kernel, find
-from knnbench.kernels.threads import thread_count, usable_cores
+from knnbench.kernels.threads import benchmark_threads, usable_cores
 from knnbench.kernels.user.signatures import Form
 from knnbench.plan.case import TIMED_OPS, Case
 from knnbench.plan.options import InMemory, Options, counts, listed, names, seconds
@@ -88,7 +88,7 @@ def make_plan(options: Options, preset: Preset | None = None) -> Plan:
         preset = for_real_data(preset, sum(math.prod(split.shape[1:]) for split in splits.values()))
     kernels, baseline = _kernels_and_baseline(options, preset)
     asked, ks = names(options.op, "--op", TIMED_OPS), counts(options.k, "--k")
-    threads = counts(options.threads, "--threads") or [thread_count()]
+    threads = counts(options.threads, "--threads") or [benchmark_threads()]
     if max(threads) > usable_cores():
         raise InputError(f"--threads {max(threads)} is more than the {usable_cores()} cores that may be used here")
 

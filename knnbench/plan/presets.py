@@ -19,7 +19,7 @@ class Workload(NamedTuple):
     data: tuple[str, ...] = ("gaussian",)
 
 
-# Small enough for two_loop to finish every shape around it, so that it can be the baseline.
+# Small enough for two_loop to finish, whichever size the user changes.
 BASE = Workload(32, 400, 64)
 
 
@@ -44,17 +44,22 @@ def _peer_shapes(op: str, *shapes: tuple[int, int, int], ks: tuple[int, ...] = (
 
 
 LADDER = ("two_loop", "one_loop", "broadcast", "no_loop", "numba", "simd")
+# two_loop takes 50 ms here. Each sweep from it ends at 10⁹ multiply-adds, which only the fast kernels reach.
+_QUICK_BASE = Workload(100, 250, 128)
+_LIBRARIES = ("auto", "scipy", "sklearn", "kdtree", "faiss", "sklearnex", "torch")
 _FULL_BASE = Workload(100, 2000, 48)
 _GPU_SEARCHES = ((100_000, 3), (100_000, 16), (100_000, 128), (50_000, 784), (1_000_000, 128))
 
 PRESETS = {
     "quick": Preset(
         [
-            *_one_axis_at_a_time(BASE, n_test=(2, 8, 32, 128), n_train=(25, 100, 1600), dims=(4, 16, 256, 1024)),
+            *_one_axis_at_a_time(_QUICK_BASE, n_test=(100, 1, 10, 1000, 32000), n_train=(25, 2500, 80000)),
+            *_one_axis_at_a_time(_QUICK_BASE, dims=(4, 1024, 40000)),
             Workload(30, None, None, data=("digits",)),
         ],
         (*LADDER, "scipy", "sklearn"),
-        budget=60,
+        budget=30,
+        baseline="two_loop",
     ),
     "full": Preset(
         [
@@ -101,5 +106,5 @@ PRESETS = {
 
 def for_real_data(preset: Preset, values: int) -> Preset:
     """Someone who brings data wants to know which library suits it, and large data needs longer."""
-    kernels = (*preset.kernels, "faiss", "sklearnex", "torch")
-    return replace(preset, kernels=kernels, budget=min(preset.budget + values / 500_000, 1800))
+    budget = min(2 * preset.budget + values / 500_000, 1800)
+    return replace(preset, kernels=_LIBRARIES, budget=budget, baseline="sklearn")

@@ -1,6 +1,5 @@
 """What a run was measured on. No host name, user name or path goes in."""
 
-import hashlib
 import os
 import platform
 import subprocess
@@ -72,11 +71,3 @@ def blas_libraries(pools: list[dict[str, Any]]) -> list[str]:
             kernel = f", kernel {pool['architecture']}" if pool.get("architecture") else ""
             described.append(f"{pool['internal_api']} {pool['version']}{owner}{kernel}")
     return described
-
-
-def digest(paths: list[Path]) -> str:
-    hasher = hashlib.sha256()
-    for path in paths:
-        with path.open("rb") as file:
-            hasher.update(hashlib.file_digest(file, "sha256").digest())
-    return hasher.hexdigest()

@@ -19,7 +19,7 @@ from knnbench.errors import InputError
 from knnbench.plan.options import Options
 from knnbench.store.bounds import Positive
 from knnbench.store.files import read_json, write_atomically
-from knnbench.store.run import Run
+from knnbench.store.run import HeldCores, Run
 
 _DEFAULT_PARENT = Path("results")
 # What is needed to resume. It holds the user's paths, so it is removed once the report is written.
@@ -40,6 +40,7 @@ class Notes(msgspec.Struct):
     cwd: str
     code: str  # a digest
     data: str  # likewise
+    held_cores: HeldCores | None = None
 
 
 def require_usable(out: Path | None) -> None:

@@ -29,7 +29,7 @@ class Watch:
 
     def __init__(self) -> None:
         self._since = load.read()
-        self._reports_waits = any(turns for _, turns in _waits().values())
+        self._reports_waits = reports_threads()
 
     def __call__(self, block: Callable[[], float]) -> tuple[float, bool]:
         """What the block returns, and whether it was disturbed."""
@@ -50,12 +50,21 @@ def seconds_waited() -> float:
     return sum(waited for waited, _ in _waits().values())
 
 
+def reports_threads() -> bool:
+    """Linux does, unless a sandbox stands in for it."""
+    return any(turns for _, turns in _waits().values())
+
+
+def other_threads_can_run() -> bool:
+    return any(map(_can_run, _other_threads()))
+
+
 def _watch_waits(block: Callable[[], float]) -> tuple[float, bool]:
     before, start = _waits(), time.perf_counter()
     value = block()
     tolerated = _TOLERATED_SHARE * (time.perf_counter() - start)
     # A wait is reported only when it ends, so a thread that never got a core has reported none.
-    still_waiting = any(_is_waiting(thread) for thread in _threads() if thread != threading.get_native_id())
+    still_waiting = any(map(_is_waiting, _other_threads()))
     for thread, (waited, turns) in _waits().items():
         waited_before, turns_before = before.get(thread, (0.0, 0))
         if waited - waited_before - min((turns - turns_before) * _WAKE_UP, 4 * tolerated) > tolerated:
@@ -74,6 +83,16 @@ def _watch_switches(block: Callable[[], float]) -> tuple[float, bool]:
 
 def _threads() -> list[int]:
     return list(map(int, os.listdir(_TASKS))) if os.path.isdir(_TASKS) else []
+
+
+def _other_threads() -> list[int]:
+    return [thread for thread in _threads() if thread != threading.get_native_id()]
+
+
+def _can_run(thread: int) -> bool:
+    with suppress(OSError):  # it has ended
+        return _read(thread, "stat").rpartition(b") ")[2].startswith(b"R")
+    return False
 
 
 def _read(thread: int, name: str) -> bytes:
@@ -95,7 +114,7 @@ def _is_waiting(thread: int) -> bool:
     clock = ~thread << 3 | 6  # Linux's id of that thread's CPU clock, as pthread_getcpuclockid makes it
     with suppress(OSError):
         used, deadline = time.clock_gettime_ns(clock), time.perf_counter() + 3 * _WAKE_UP
-        while _read(thread, "stat").rpartition(b") ")[2].startswith(b"R") and time.clock_gettime_ns(clock) == used:
+        while _can_run(thread) and time.clock_gettime_ns(clock) == used:
             if time.perf_counter() > deadline:
                 return True
     return False

@@ -73,6 +73,7 @@ def held_cores(seconds: float) -> int:
     while True:
         before = read()
         time.sleep(WINDOW)
-        fewest = min(fewest, used_by_others(before, read()))
+        # This process sleeps, so what its other threads and its children use is other work too.
+        fewest = min(fewest, used_by_others(before, read()._replace(own=before.own)))
         if fewest < _HELD or time.monotonic() > deadline:
             return max(0, math.floor(fewest + 1 - _HELD))

@@ -23,7 +23,7 @@ from knnbench.kernels.user.results import in_order
 from knnbench.oracle.judge import excerpt, fault_in
 from knnbench.oracle.recall import distances_to
 from knnbench.plan.case import Case, aligned, placed
-from knnbench.worker import stopwatch
+from knnbench.worker import sources, stopwatch
 from knnbench.worker.diagnosing import named_bug
 from knnbench.worker.disturbance import Watch
 
@@ -95,6 +95,10 @@ class Session:
         if isinstance(result, tuple):
             return seconds, (result[0][back], result[1][back])
         return seconds, (result[back[rows]], result[:, columns][back])
+
+    def source_files(self) -> list[str]:
+        (kernel,) = self.kernels.values()
+        return sources.source_files(kernel.code.module.__name__)
 
     def diagnose(self, case: dict[str, Any], inputs: Inputs) -> str:
         return named_bug(self.kernels[case["kernel"]], Case(**case), inputs)

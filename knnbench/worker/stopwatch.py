@@ -10,6 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from knnbench.worker import disturbance
+
 _FEWEST_BLOCKS = 4
 _LONGEST_BLOCK = 0.005  # seconds; a short block more often fits between two disturbances
 _SIZING_BLOCKS = 2
@@ -105,6 +107,10 @@ def background_seconds() -> float:
 def wait_until_idle(since: float) -> None:
     """A library's threads spin for a while after a call, and would slow whatever is timed next."""
     deadline = time.monotonic() + 0.5
+    if disturbance.reports_threads():
+        while disturbance.other_threads_can_run() and time.monotonic() < deadline:
+            time.sleep(0.0005)
+        return
     while (now := background_seconds()) - since > 2e-4 and time.monotonic() < deadline:
         since = now
         time.sleep(0.005)  # longer than a scheduler tick, at which a running thread's time is counted
