@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from knnbench.kernels.api import cosine_distance, euclidean_distance, pairwise, search
+    from knnbench.kernels.api import Index, cosine_distance, euclidean_distance, pairwise, search
     from knnbench.knn.choose_k import kfold_choose_k
     from knnbench.knn.classifier import KNNClassifier
     from knnbench.knn.voting import predict_weighted
@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from knnbench.suite import check, explain, load, run
 
 __all__ = [
+    "Index",
     "KNNClassifier",
     "check",
     "choose_k",
@@ -28,7 +29,7 @@ __all__ = [
 
 # Each is imported on first use, so that the command starts quickly.
 _LAZY = {
-    **dict.fromkeys(("cosine_distance", "euclidean_distance", "pairwise", "search"), "kernels.api"),
+    **dict.fromkeys(("Index", "cosine_distance", "euclidean_distance", "pairwise", "search"), "kernels.api"),
     "KNNClassifier": "knn.classifier",
     "kfold_choose_k": "knn.choose_k",
     "predict_weighted": "knn.voting",

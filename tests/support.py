@@ -159,3 +159,10 @@ def simulated_run(costs, shapes, noise=0.01, seed=0, op="pairwise"):
     user = {"role": "user", "exact": False, "strategy": "Your function", "source": "return a < b"}
     kernels = {name: describe_kernel(KERNELS[name]) if name in KERNELS else user for name in costs}
     return Run(results, {"cpu": "Simulated"}, "2027-01-01T00:00:00+00:00", kernels, complete=True)
+
+
+def assert_same_as_simd(found, X_test, X_train, metric="euclidean"):
+    """To the last bit, or the path that `auto` takes could change an answer."""
+    expected = knnbench.search(X_test, X_train, found[1].shape[1], metric=metric, kernel="simd")
+    for part, whole in zip(found, expected, strict=True):
+        np.testing.assert_array_equal(part, whole, strict=True)

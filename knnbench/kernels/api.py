@@ -1,17 +1,20 @@
 """The public functions: check the inputs once, then hand them to a kernel."""
 
+import threading
 from functools import partial
-from typing import Any, SupportsIndex
+from typing import Any, SupportsIndex, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from knnbench.errors import InputError
 from knnbench.kernels.contract import (
     Array,
     Neighbours,
     Resident,
     as_k,
     as_native,
+    as_one_row,
     as_queries,
     as_training_set,
     check_out,
@@ -21,7 +24,7 @@ from knnbench.kernels.contract import (
     result_dtype,
 )
 from knnbench.kernels.memory import ALWAYS_FITS, require_memory
-from knnbench.kernels.metrics import find_metric
+from knnbench.kernels.metrics import Metric, find_metric
 from knnbench.kernels.table import KernelLike, Searcher, find
 from knnbench.kernels.user.results import distances_at, in_order
 
@@ -36,7 +39,8 @@ def pairwise(
 ) -> Array:
     """The m×n distances from each row of `X_test` (m×d) to each row of `X_train` (n×d)."""
     chosen, measure = find(kernel), find_metric(metric)
-    if chosen.checks_values and metric in chosen.metrics and out is None and is_small_and_ready(X_test, X_train):
+    is_offered = metric in chosen.metrics and "pairwise" in chosen.ops
+    if chosen.checks_values and is_offered and out is None and is_small_and_ready(X_test, X_train):
         return chosen.code.pairwise(X_test, X_train, measure)
     train = as_training_set(chosen.recognize(X_train))
     test = as_queries(chosen.recognize(X_test), train)
@@ -69,7 +73,7 @@ def search(
     chosen, measure = find(kernel), find_metric(metric)
     if chosen.checks_values and metric in chosen.metrics and is_small_and_ready(X_test, X_train):
         return chosen.code.fit(X_train, measure)(X_test, as_k(k, X_train.shape[0]))  # type: ignore[union-attr]
-    return Index(X_train, metric, chosen).search(X_test, k)
+    return _TrainingSet(X_train, metric, chosen).search(X_test, k)
 
 
 def euclidean_distance(X_test: ArrayLike, X_train: ArrayLike) -> Array:
@@ -82,21 +86,25 @@ def cosine_distance(X_test: ArrayLike, X_train: ArrayLike) -> Array:
     return pairwise(X_test, X_train, metric="cosine")
 
 
-class Index:
-    """A checked training set, with whatever its kernel prepares for repeated searches."""
+class _TrainingSet:
+    """Checked rows, and what the kernel makes of them when they are first searched."""
 
     def __init__(self, X_train: ArrayLike, metric: str, kernel: KernelLike) -> None:
         self.kernel = find(kernel)
         self.metric = find_metric(metric).name
         self.train = as_training_set(self.kernel.recognize(X_train))
-        self._searchers: dict[np.dtype[Any], Searcher] = {}
+        self._searchers: dict[np.dtype[Any] | None, Searcher] = {}
+        self._preparing = threading.Lock()
 
-    def prepare(self, dtype: np.dtype[Any]) -> Searcher:
-        if dtype not in self._searchers:
-            self._searchers[dtype] = self._fit(dtype)
-        return self._searchers[dtype]
+    def _searcher(self, dtype: np.dtype[Any]) -> Searcher:
+        key = None if self.kernel.checks_values else dtype  # such a kernel takes queries of any dtype
+        if key not in self._searchers:
+            with self._preparing:
+                if key not in self._searchers:
+                    self._searchers[key] = self._prepare(dtype)
+        return self._searchers[key]
 
-    def _fit(self, dtype: np.dtype[Any]) -> Searcher:
+    def _prepare(self, dtype: np.dtype[Any]) -> Searcher:
         kernel, train, metric = self.kernel, self.train, find_metric(self.metric)
         kernel.require("search", self.metric, dtype.name)
         if kernel.on_card:
@@ -104,7 +112,10 @@ class Index:
         if not kernel.checks_values:
             require_finite(train, "X_train")
             train = as_native(train, dtype)
-        return kernel.fit(train, metric)
+        return self._fit(train, metric)
+
+    def _fit(self, train: Array, metric: Metric) -> Searcher:
+        return self.kernel.fit(train, metric)
 
     def search(self, X_test: ArrayLike, k: SupportsIndex) -> Neighbours:
         test = as_queries(self.kernel.recognize(X_test), self.train)
@@ -116,14 +127,60 @@ class Index:
         if m * k * 16 > ALWAYS_FITS and not isinstance(test, Resident):
             require_memory(m * k * (dtype.itemsize + 8), f"a {m}×{k} result", "use fewer rows or a smaller k")
         if self.kernel.checks_values or self.kernel.on_card:
-            return self.prepare(dtype)(test, k)
+            return self._searcher(dtype)(test, k)
         require_finite(test, "X_test")
-        distances, indices = self.prepare(dtype)(as_native(test, dtype), k)
+        distances, indices = self._searcher(dtype)(as_native(test, dtype), k)
         if self.kernel.role == "user":
             measure = partial(distances_at, test, self.train, find_metric(self.metric))
             distances, indices = in_order((distances, indices), len(self.train), measure)
         return np.asarray(distances, dtype), np.asarray(indices, np.int64)
 
+
+class Index(_TrainingSet):
+    """Training rows, prepared for repeated searches: as a tree if they are narrow, or as 8-bit codes if wide.
+
+    The answers are those of `search`. It keeps `X_train` without a copy, so do not change that afterwards.
+    It may be searched from several threads at once.
+    """
+
+    def __init__(self, X_train: ArrayLike, metric: str = "euclidean", kernel: KernelLike = "auto") -> None:
+        super().__init__(X_train, metric, kernel)
+        self._searcher(result_dtype(self.train))
+
+    def _fit(self, train: Array, metric: Metric) -> Searcher:
+        if self.kernel.checks_values:  # or NaN might be met only by a search
+            require_finite(train, "X_train")
+        return self.kernel.index(train, metric)
+
+    def search(self, X_test: ArrayLike, k: SupportsIndex) -> Neighbours:
+        """(distances, indices), each m×k, nearest first. For one query as a plain vector, each is a vector of k."""
+        if (row := as_one_row(X_test)) is None:
+            return super().search(X_test, k)
+        distances, indices = super().search(row, k)
+        return distances[0], indices[0]
+
+    def graph(self, k: SupportsIndex) -> Neighbours:
+        """Each training row's k nearest other rows. A row is never its own neighbour, though its copies may be."""
+        n, k, rows = len(self.train), as_k(k, None), self.train
+        if k >= n:
+            raise InputError(f"k = {k} is more than the {n - 1} other training rows")
+        found = distances, indices = super().search(rows.tensor if isinstance(rows, Resident) else rows, k + 1)
+        own = cast(Any, indices).new_tensor(np.arange(n)) if isinstance(rows, Resident) else np.arange(n)
+        # Most rows come first in their own list. The others are moved there.
+        displaced = indices[:, 0] != own
+        others = indices[displaced] != own[displaced, None]
+        others[others.all(1), -1] = False  # the row itself was crowded out, so the last goes instead
+        for part in found:
+            part[displaced, 1:] = part[displaced][others].reshape(-1, k)
+        return distances[:, 1:].flatten().reshape(n, k), indices[:, 1:].flatten().reshape(n, k)
+
+    def __repr__(self) -> str:
+        n, d = self.train.shape
+        return f"<Index of {n}×{d} {self.train.dtype}, metric={self.metric!r}, kernel={self.kernel.name!r}>"
+
     def __getstate__(self) -> dict[str, Any]:
-        # Searchers are closures over the training set, and are made again on first use.
-        return self.__dict__ | {"_searchers": {}}
+        # What was prepared suits this CPU's vectors, and is quickly made again by the first search.
+        return {"kernel": self.kernel, "metric": self.metric, "train": self.train}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__ = state | {"_searchers": {}, "_preparing": threading.Lock()}

@@ -95,6 +95,15 @@ def _as_numbers(matrix: Array, name: str) -> Array:
         raise InputError(f"{name} holds a missing value (NaN) or one that is no number: {error}") from None
 
 
+def as_one_row(values: Any) -> Any:
+    """A plain vector as a matrix of one row. None for anything else."""
+    if isinstance(values, list | tuple):
+        return [values] if values and np.isscalar(values[0]) else None
+    if getattr(values, "ndim", 2) != 1 or hasattr(values, "nnz") or not len(values):
+        return None
+    return values[None] if isinstance(values, np.ndarray) or hasattr(values, "requires_grad") else [values]
+
+
 def as_training_set(X_train: Any) -> Array:
     matrix = as_matrix(X_train, "X_train")
     if 0 in matrix.shape:

@@ -110,6 +110,9 @@ class Kernel:
             return self.code.fit(X_train, metric)
         return partial(top_k.search, self.code.pairwise, self.chunk_values(*X_train.shape), X_train, metric)
 
+    def index(self, X_train: Array, metric: Metric) -> Searcher:
+        return getattr(self.code, "index", self.fit)(X_train, metric)
+
     def chunk_values(self, n: int, d: int) -> int:
         """The distances that the shared search asks for at a time."""
         return top_k.chunk_values(n, d, self.largest_chunk)
@@ -122,7 +125,7 @@ def _none(m: int, n: int, d: int) -> int:
     return 0
 
 
-_TUNED: dict[str, Any] = {"source": "simd.kernel", "exact": True, "checks_values": True, "scratch": _none}
+_TUNED: dict[str, Any] = {"exact": True, "checks_values": True, "scratch": _none}
 _ON_CARD: dict[str, Any] = {"on_card": True, "scratch": _none}
 _BROADCASTS: dict[str, Any] = {"scratch": lambda m, n, d: m * n * d, "largest_chunk": top_k.SMALL_CHUNK}
 _USERS: dict[str, Any] = {"strategy": "Your function", "role": "user", "largest_chunk": top_k.SMALL_CHUNK}
@@ -142,13 +145,18 @@ KERNELS = {
         Kernel("broadcast", "One m×n×d difference, no loop", "ladder.broadcast", **_BROADCASTS),
         Kernel("no_loop", "‖a‖² + ‖b‖² − 2a·b, by one matrix product", "ladder.no_loop", metrics=_PRODUCTS),
         Kernel("numba", "A plain compiled loop nest on every core", "ladder.numba_loops"),
-        Kernel("simd", "Register tiles, cache blocks, threads; search fused with selection", **_TUNED),
-        Kernel("auto", "The fastest exact CPU path: the default", **_TUNED),
+        Kernel("simd", "Register tiles, cache blocks, threads; search fused with selection", "simd.kernel", **_TUNED),
+        Kernel("tree", "A k-d tree, searched a vector of boxes or rows at a time", "tree.kernel", ops=_SEARCH_ONLY,
+               metrics=_NORMS, **_TUNED),
+        Kernel("auto", "The fastest exact CPU path: the default", "auto.kernel", **_TUNED),
         Kernel("gpu", "Triton: tensor cores screen, float64 decides", "gpu", exact=True, needs="triton",
                metrics=_EUCLIDEAN_AND_COSINE, **_ON_CARD),
         Kernel("scipy", "scipy.spatial.distance.cdist", "peers.scipy", "peer", metrics=_DISTANCES),
         Kernel("sklearn", "scikit-learn, brute force", "peers.sklearn", "peer", metrics=_DISTANCES),
         Kernel("kdtree", "scipy's k-d tree", "peers.kdtree", "peer", ops=_SEARCH_ONLY, metrics=_NORMS),
+        Kernel("pykdtree", "pykdtree's k-d tree", "peers.pykdtree", "peer", needs="pykdtree", ops=_SEARCH_ONLY,
+               metrics=("euclidean", "sqeuclidean")),
+        Kernel("numkong", "NumKong's cdist", "peers.numkong", "peer", needs="numkong", metrics=_PRODUCTS),
         Kernel("faiss", "faiss, flat", "peers.faiss", "peer", needs="faiss", metrics=_DISTANCES_AND_DOT,
                dtypes=("float32",)),
         Kernel("sklearnex", "scikit-learn-intelex", "peers.sklearnex", "peer", needs="sklearnex", ops=_SEARCH_ONLY,

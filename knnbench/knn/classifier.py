@@ -42,9 +42,7 @@ class KNNClassifier(ClassifierMixin, BaseEstimator):
         rows, labels = validate_data(self, X, y, **_VALIDATION)
         check_classification_targets(labels)
         require_finite(rows, "X")
-        dtype = result_dtype(rows)
-        self._index = Index(as_native(rows, dtype), self.metric, self.kernel)
-        self._index.prepare(dtype)
+        self._index = Index(as_native(rows, result_dtype(rows)), self.metric, self.kernel)
         self.classes_, self._class_of_row = np.unique(labels, return_inverse=True)
         self.n_samples_fit_ = len(rows)
         return self
@@ -83,7 +81,4 @@ class KNNClassifier(ClassifierMixin, BaseEstimator):
         k = as_k(self.n_neighbors if n_neighbors is None else n_neighbors, n - (X is None), "n_neighbors")
         if X is not None:
             return self._index.search(validate_data(self, X, reset=False, ensure_min_samples=0, **_VALIDATION), k)
-        distances, indices = self._index.search(self._index.train, k + 1)
-        others = indices != np.arange(n)[:, None]
-        others[others.all(axis=1), -1] = False  # its copies crowded the row itself out
-        return distances[others].reshape(n, k), indices[others].reshape(n, k)
+        return self._index.graph(k)

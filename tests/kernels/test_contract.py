@@ -19,7 +19,7 @@ from knnbench.oracle import distances as oracle
 A, B = generate("gaussian", 30, 200, 13, "float64")
 
 
-@pytest.mark.parametrize("kernel", EXACT)
+@pytest.mark.parametrize("kernel", [name for name in EXACT if "pairwise" in KERNELS[name].ops])
 @pytest.mark.parametrize("case", listed_cases("pairwise"), ids=lambda case: case["name"])
 @pytest.mark.parametrize("copies", [1, 150])
 def test_listed_pairwise_cases(case, kernel, copies):

@@ -15,7 +15,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from knnbench.kernels.simd.codegen.host import VECTOR_BYTES
+from knnbench.kernels.simd.codegen.host import FEATURES, VECTOR_BYTES
 
 F32, F64, I1, I8, I16, I32, I64 = ir.FloatType(), ir.DoubleType(), *map(ir.IntType, (1, 8, 16, 32, 64))
 _BITS = {F32: 32, F64: 64, I1: 1, I8: 8, I16: 16, I32: 32, I64: 64}
@@ -207,11 +207,6 @@ class Value:
             self.builder.bitcast(self.builder.trunc(self.raw, ir.IntType(lanes)), ir.VectorType(I1, lanes))
         )
 
-    def compressed(self, mask: "Value") -> "Value":
-        """The lanes of `mask`, moved to the front in their order. The other lanes hold anything."""
-        name, rest = f"llvm.experimental.vector.compress.{_mangled(self.raw.type)}", self.raw.type(ir.Undefined)
-        return self.code.call(name, self.raw.type, self.raw, mask.raw, rest)
-
     def shuffled(self, lanes: Sequence[int], other: "Value | None" = None) -> "Value":
         order = ir.Constant(ir.VectorType(I32, len(lanes)), list(lanes))
         return self._new(self.builder.shuffle_vector(self.raw, (other or self).raw, order))
@@ -284,6 +279,27 @@ class Pointer:
         else:
             name = f"llvm.masked.store.{_mangled(value.raw.type)}.p0"
             self.code.call(name, ir.VoidType(), value.raw, address, ir.Constant(I32, self._alignment), mask.raw)
+
+    def store_chosen(self, value: Value, mask: Value) -> None:
+        """Store the lanes of `mask` one after another. Anything may be written in the rest of a whole vector."""
+        if "avx512f" in FEATURES:
+            name, kind = f"llvm.x86.avx512.mask.compress.{_mangled(value.raw.type)}", value.raw.type
+            self.store(self.code.call(name, kind, value.raw, value.raw, mask.raw))
+        elif "avx2" in FEATURES:
+            words, order = value.view(I32).raw, (self._orders(value.lanes) + mask.bits() * 8).load(8).to(I32).raw
+            self.view(I32).store(self.code.call("llvm.x86.avx2.permd", words.type, words, order))
+        else:
+            end, bits = self, mask.bits()
+            for lane in range(value.lanes):
+                end.store(value.shuffled([lane]).folded())
+                end += bits >> lane & 1
+
+    def _orders(self, lanes: int) -> "Pointer":
+        """A table with, for each mask, the places of its lanes' 32-bit words, and then those of the others."""
+        orders = (sorted(range(8), key=lambda word: ~mask >> word * lanes // 8 & 1) for mask in range(1 << lanes))
+        table = cgutils.make_bytearray(bytes(word for order in orders for word in order))
+        start = cgutils.global_constant(self.builder.module, self.builder.module.get_unique_name("orders"), table)
+        return Pointer(self.code, self.builder.bitcast(start, I8.as_pointer()))
 
     def prefetch(self) -> None:
         read, into_l2, data = (ir.Constant(I32, flag) for flag in (0, 2, 1))

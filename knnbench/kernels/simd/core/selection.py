@@ -29,7 +29,7 @@ def _copy_one_side(code: Code, values: Pointer, count: Value, pivot: Value, belo
     def copy(position: Value, mask: Value | None) -> None:
         loaded = (values + position).load(lanes)
         chosen = below.choose(loaded < pivot, loaded > pivot)
-        (out + kept[0]).store(loaded.compressed(chosen))
+        (out + kept[0]).store_chosen(loaded, chosen)
         kept[0] = kept[0] + (chosen & mask if mask else chosen).bits().bit_count()
 
     code.along(count, lanes, copy)
