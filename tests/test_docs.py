@@ -28,6 +28,9 @@ STUDENT = """
 class KNearestNeighbor:
     def compute_distances_one_loop(self, X):
         return l2(X, self.X_train)
+
+def chunked(A, B, chunk=1):
+    return l2(A, B)
 """
 
 
@@ -39,6 +42,7 @@ def users_folder(in_tmp, monkeypatch):
     for name in ("base.fvecs", "query.fvecs"):
         np.c_[np.full(200, 4, "i4").view("f4"), vectors].tofile(name)
     np.savetxt("flowers.csv", np.c_[vectors, np.arange(200) % 3], "%g", ",", header="a,b,c,d,species", comments="")
+    shutil.copy(ROOT / "examples/hnsw.py", ".")
     Path("mypackage").mkdir()
     for name in ("knn.py", "dist.py", "mypackage/distances.py"):
         Path(name).write_text(GOOD_KERNEL + STUDENT)
@@ -47,7 +51,8 @@ def users_folder(in_tmp, monkeypatch):
 
     def shortened(options):
         whole = planner.make_plan(options)
-        return replace(whole, cases=[whole.cases[0], replace(whole.cases[0], kernel=whole.cases[-1].kernel)])
+        last = whole.cases[-1]
+        return replace(whole, cases=[whole.cases[0], replace(whole.cases[0], kernel=last.kernel, params=last.params)])
 
     monkeypatch.setattr(runner, "make_plan", shortened)
     monkeypatch.setattr(sweep, "ROUNDS", 1)
@@ -62,6 +67,8 @@ def test_programs_run(code, in_tmp):
 @pytest.mark.parametrize("line", COMMANDS)
 def test_commands_run(line, users_folder, monkeypatch):
     monkeypatch.setattr(Results, "plots", [])  # they take longest, and have tests of their own
+    if "hnsw" in line:
+        pytest.importorskip("faiss")
     arguments = shlex.split(line)
     for path in (Path(word) for word in arguments if word.startswith("results/")):
         if "--resume" in arguments:

@@ -39,7 +39,8 @@ def check_plan(options: Options) -> Plan:
     options = resolved(options)
     kernels = choose_kernels(listed(options.kernel), KERNELS)
     if any((options.data, options.queries, options.n_test, options.n_train, options.dims, options.k)):
-        plan = make_plan(replace(options, kernel=list(kernels.values())))
+        # Its kernels already know whether they are approximate, and no exact one is to join them.
+        plan = make_plan(replace(options, kernel=list(kernels.values()), approximate=False))
         return replace(plan, cases=[case for case in plan.cases if options.op or _tells_more(case, plan.kernels)])
     inputs = [("gaussian", shape) for shape in _GAUSSIAN_SHAPES]
     inputs += [(data, HARD_SHAPE) for data in (ORDINARY if options.approximate else RECIPES)]
