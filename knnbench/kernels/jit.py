@@ -40,31 +40,35 @@ class Static:
 typeof_impl.register(Static)(lambda record, _: numba.types.Module(record))
 
 
-class Compiled(dict[np.dtype[Any], Callable[..., Any]]):
-    """A function's machine code by dtype."""
+Dtypes = np.dtype[Any] | tuple[np.dtype[Any], np.dtype[Any]]
+
+
+class Compiled(dict[Dtypes, Callable[..., Any]]):
+    """A function's machine code by dtype, or by the dtypes of its queries and of its stored rows."""
 
     def __init__(self, function: Any, arguments: str, options: dict[str, Any]) -> None:
         self.function, self.arguments, self.options = function, arguments, options
 
-    def __missing__(self, dtype: np.dtype[Any]) -> Callable[..., Any]:
+    def __missing__(self, dtypes: Dtypes) -> Callable[..., Any]:
         with _COMPILING:  # threads that arrive together compile once
-            return self.get(dtype) or self._compile(dtype)
+            return self.get(dtypes) or self._compile(dtypes)
 
-    def _compile(self, dtype: np.dtype[Any]) -> Callable[..., Any]:
+    def _compile(self, dtypes: Dtypes) -> Callable[..., Any]:
+        names = [dtype.name for dtype in (dtypes if isinstance(dtypes, tuple) else [dtypes])]
         # A read-only array type takes writable arrays too, so a memory map compiles nothing new.
-        rows = f"Array({dtype}, 2, 'C', readonly=True)"
-        signature = f"({self.arguments.format(real=dtype, rows=rows)},)"
+        rows, stored = (f"Array({name}, 2, 'C', readonly=True)" for name in (names[0], names[-1]))
+        signature = f"({self.arguments.format(real=names[0], rows=rows, stored=stored)},)"
         # numba names its cache file after the function, and does not notice an edit to a callee.
         function = FunctionType(self.function.__code__, self.function.__globals__, closure=self.function.__closure__)
         statics = [cell.cell_contents.name for cell in function.__closure__ or ()]
         digest = _source_digest(Path(function.__code__.co_filename).parent)
-        function.__qualname__ = "_".join([function.__name__, *statics, dtype.name, digest])
+        function.__qualname__ = "_".join([function.__name__, *statics, *names, digest])
         options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, **self.options}
         try:
             code = _cached(function, signature, options)
         except (RuntimeError, OSError):  # no folder that the cache can be written to
             code = numba.njit(signature, **options)(function)
-        self[dtype] = code
+        self[dtypes] = code
         return code
 
 
@@ -95,6 +99,7 @@ def _cached(function: Any, signature: str, options: dict[str, Any]) -> Any:
 def compiled(arguments: str, **options: Any) -> Callable[[Any], Compiled]:
     """An entry point. In `arguments`, {real} is the dtype and {rows} an input matrix of it.
 
+    Given two dtypes, {stored} is an input matrix of the second.
     If it is defined inside another function, what it takes from there must be `Static`.
     """
     return lambda function: Compiled(function, arguments, options)

@@ -141,7 +141,7 @@ def test_the_answer_depends_on_neither_threads_nor_batch(data, metric, monkeypat
 def test_the_split_keeps_64_cores_evenly_busy(shape, monkeypatch):
     monkeypatch.setattr(split, "thread_count", lambda: 64)
     m, n, d = shape
-    used, tests, trains = split.split(m, n, d, 24 * d, 4 * d, n)
+    used, tests, trains = split.split(m, n, split.Costs(d, 24 * d), 4 * d, n)
     sizes = [(a.stop - a.start) * (b.stop - b.start) for a in tests for b in trains]
     assert (used, sum(sizes)) == (64, m * n)
     assert max(sizes) * -(-len(sizes) // 64) < 1.2 * m * n / 64
@@ -157,14 +157,31 @@ def test_the_thread_cap_is_honoured(monkeypatch):
 @pytest.mark.parametrize("metric", METRICS)
 def test_rows_that_need_converting_are_read_in_blocks(metric, monkeypatch):
     monkeypatch.setattr(tuning, "CONVERTED_BYTES", 20_000)
+    monkeypatch.setattr(tuning, "LEAST_THREAD_BYTES", 0)
     X_test, X_train = generate("small_integers", 40, 3000, 16, "float64")
     expected = knnbench.search(X_test, X_train, 8, metric=metric)
     np.testing.assert_array_equal(
-        knnbench.search(X_test.astype("u1"), X_train.astype("u1"), 8, metric=metric), expected
+        knnbench.search(X_test.astype("i8"), X_train.astype("i8"), 8, metric=metric), expected
     )
 
 
-@pytest.mark.parametrize(("m", "n", "dtype"), [(300_000, 200, "f4"), (50, 400_000, "f4"), (50, 400_000, "u1")])
+@pytest.mark.parametrize(("dtype", "metric"), [("f2", "cosine"), ("u1", "euclidean"), ("i1", "dot")])
+def test_narrow_rows_are_read_in_place(dtype, metric):
+    rng = np.random.default_rng(0)
+    X = rng.integers(256, size=(3000, 37), dtype="u1").view("i1" if dtype == "f2" else dtype).astype(dtype)
+    if dtype == "f2":
+        X[::2] *= np.float16(2.0**-24)  # subnormal
+    for m in (1, 30):
+        found = knnbench.search(X[:m], X, 4, metric=metric)
+        expected = knnbench.search(*(rows.astype(found[0].dtype) for rows in (X[:m], X)), 4, metric=metric)
+        np.testing.assert_array_equal(found, expected)
+    if dtype == "f2":
+        X[2900, 36] = np.inf
+        with pytest.raises(ValueError, match="infinity in row 2900"):
+            knnbench.search(X[:1], X, 4, metric=metric)
+
+
+@pytest.mark.parametrize(("m", "n", "dtype"), [(300_000, 200, "f4"), (50, 400_000, "f4"), (50, 400_000, "i2")])
 def test_search_needs_no_copy_of_either_input(m, n, dtype):
     rng = np.random.default_rng(0)
     X_test, X_train = (rng.integers(256, size=(count, 64), dtype="u1").astype(dtype) for count in (m, n))

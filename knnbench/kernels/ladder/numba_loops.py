@@ -1,5 +1,6 @@
 """The two loops again, compiled, with the test rows shared out among the cores."""
 
+import math
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -19,11 +20,14 @@ _REORDER = {"reassoc", "contract"}
 class Formula(Static):
     term: Any
     finish: Any
+    bounded: bool
+    highest: float
 
 
 @cache
 def loops(metric: Metric) -> Compiled:
-    formula = Formula(metric.name, inlined(metric.term, fastmath=_REORDER), inlined(metric.finish))
+    term, finish = inlined(metric.term, fastmath=_REORDER), inlined(metric.finish)
+    formula = Formula(metric.name, term, finish, metric.highest < math.inf, metric.highest)
 
     @compiled("{rows}, {rows}, {real}[:, ::1]", fastmath=_REORDER)
     def fill(X_test: Array, X_train: Array, out: Array) -> None:
@@ -32,7 +36,8 @@ def loops(metric: Metric) -> Compiled:
                 total = out.dtype.type(0)
                 for c in range(X_test.shape[1]):
                     total += formula.term(X_test[i, c], X_train[j, c])
-                out[i, j] = formula.finish(total)
+                distance = formula.finish(total)
+                out[i, j] = min(max(distance, 0), formula.highest) if formula.bounded else distance
 
     return fill
 
@@ -41,10 +46,5 @@ def pairwise(X_test: Array, X_train: Array, metric: Metric) -> Array:
     X_test, X_train = metric.rows(X_test), metric.rows(X_train)
     out = np.empty((len(X_test), len(X_train)), X_test.dtype)
     fill = loops(metric)[out.dtype]
-
-    def fill_rows(rows: slice) -> None:
-        fill(X_test[rows], X_train, out[rows])
-        metric.clip(out[rows])
-
-    run_on_rows(fill_rows, len(X_test), X_train.size)
+    run_on_rows(lambda rows: fill(X_test[rows], X_train, out[rows]), len(X_test), X_train.size)
     return out

@@ -14,7 +14,9 @@ PREFETCH_VALUES = 1024  # from the start of the next panel; the CPU's own prefet
 TEST_ROW_BYTES = 24 << 20  # that all threads together may hold for their test rows
 MOST_TEST_ROWS = 2400  # in a task; more repay it no better, and push its workspace out of the cache
 CONVERTED_BYTES = 16 << 20  # that all threads together may hold of rows that were gathered or converted
-PARTIAL_RESULT_BYTES = 4 << 20  # of neighbours found in parts of the training rows, and not yet merged
+LEAST_THREAD_BYTES = 2 << 20  # that one thread may hold of either, however many there are
+LEAST_BLOCK_ROWS = 256  # that are gathered or converted at a time, however long they are
+PARTIAL_RESULT_BYTES = 2 << 20  # for each thread, of neighbours in parts of the training rows that wait to be merged
 
 # Splitting a job among threads
 
@@ -22,6 +24,7 @@ THREAD_COST = 8_000_000  # the least work that repays waking a thread
 TASK_COST = 1_500_000
 PAIR_COST = 8  # of handling a pair of rows, beyond its dimensions
 PACKING_COST_IN_ROWS = 24  # packing a training row takes as long as this many test rows do against it
+CONVERTING_COST_PER_DIM = 100  # of gathering or converting a training row
 LAST_TASK_WAIT = 0.02  # in tasks: cores are not equally quick, so some wait for the last one
 
 # Centring

@@ -12,14 +12,18 @@ if config.DISABLE_JIT:
 
 _listed = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 FEATURES = {feature[1:] for feature in _listed.split(",") if feature.startswith("+")}
+_IS_ARM = platform.machine().lower() in ("arm64", "aarch64")
 
 VECTOR_BYTES = 64 if "avx512f" in FEATURES else 32 if "avx" in FEATURES else 16
-_REGISTERS = 32 if VECTOR_BYTES == 64 or platform.machine().lower() in ("arm64", "aarch64") else 16
+_REGISTERS = 32 if VECTOR_BYTES == 64 or _IS_ARM else 16
 
 # A tile is ROWS test rows by VECTORS vectors of training rows; a quarter of the registers hold operands.
 VECTORS = 2
 ROWS = _REGISTERS * 3 // 4 // VECTORS
 PANEL_BYTES = VECTORS * VECTOR_BYTES  # of one dimension of a panel
+
+# Whether the CPU itself widens float16. Elsewhere LLVM would call a library that numba does not link.
+READS_FLOAT16 = "f16c" in FEATURES or _IS_ARM
 
 # The instruction that multiplies pairs of 16-bit integers, and whether it also adds them to a sum.
 PAIR_PRODUCT: tuple[str, bool] | None = None

@@ -162,7 +162,7 @@ class Value:
     def max(self, other: "Value | float") -> "Value":
         return (self > other).choose(self, other)
 
-    def times_plus(self, factor: "Value", addend: "Value") -> "Value":
+    def times_plus(self, factor: "Value | float", addend: "Value") -> "Value":
         return self._intrinsic("fmuladd", factor, addend)
 
     def __abs__(self) -> "Value":
@@ -252,13 +252,14 @@ class Variables:
 
 
 class Pointer:
-    def __init__(self, code: Code, raw: Any) -> None:
+    def __init__(self, code: Code, raw: Any, signed: bool = True) -> None:
         self.code, self.builder, self.raw, self.element = code, code.builder, raw, raw.type.pointee
+        self.signed = signed
         self._alignment = _BITS[self.element] // 8
 
     def __add__(self, offset: Value | int) -> "Pointer":
         step = offset.raw if isinstance(offset, Value) else ir.Constant(I64, offset)
-        return Pointer(self.code, self.builder.gep(self.raw, [step]))
+        return Pointer(self.code, self.builder.gep(self.raw, [step]), self.signed)
 
     def view(self, element: Any) -> "Pointer":
         return Pointer(self.code, self.builder.bitcast(self.raw, element.as_pointer()))
@@ -271,6 +272,16 @@ class Pointer:
             return Value(self.code, self.builder.load(address, align=self._alignment))
         rest = ir.Constant(I32, self._alignment), mask.raw, ir.Constant(kind, None)
         return self.code.call(f"llvm.masked.load.{_mangled(kind)}.p0", kind, address, *rest)
+
+    def reals(self, element: Any, lanes: int, mask: Value | None = None) -> Value:
+        """Values of a user's row, as floats. numba has no float16, so an array of those comes viewed as uint16."""
+        values = self.load(lanes, mask)
+        if self.element == I16 and not self.signed:
+            halves = self.builder.bitcast(values.raw, ir.VectorType(ir.HalfType(), lanes))
+            values = Value(self.code, self.builder.fpext(halves, ir.VectorType(F32, lanes)))
+        elif not values.is_real:
+            values = values.to(I32, self.signed)
+        return values.to(element)
 
     def store(self, value: Value, mask: Value | None = None) -> None:
         address = self.builder.bitcast(self.raw, value.raw.type.as_pointer())
@@ -316,7 +327,9 @@ def generated(returns: Any = types.void) -> Callable[[Callable[..., Any]], Any]:
     def decorate(write: Callable[..., Any]) -> Any:
         def wrap(context: Any, code: Code, kind: Any, raw: Any) -> Any:
             if isinstance(kind, types.Array):
-                return Pointer(code, context.make_array(kind)(context, code.builder, raw).data)
+                kind, raw = types.CPointer(kind.dtype), context.make_array(kind)(context, code.builder, raw).data
+            if isinstance(kind, types.CPointer):
+                return Pointer(code, raw, getattr(kind.dtype, "signed", True))
             if isinstance(kind, types.NoneType):
                 return None
             if isinstance(kind, types.Module):
@@ -324,7 +337,7 @@ def generated(returns: Any = types.void) -> Callable[[Callable[..., Any]], Any]:
             if isinstance(kind, types.BaseNamedTuple):
                 fields = zip(kind, cgutils.unpack_tuple(code.builder, raw), strict=True)
                 return kind.instance_class(*(wrap(context, code, *field) for field in fields))
-            return (Pointer if isinstance(kind, types.CPointer) else Value)(code, raw)
+            return Value(code, raw)
 
         def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
             code = Code(builder)

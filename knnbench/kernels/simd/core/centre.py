@@ -15,7 +15,7 @@ def _add_median(
     lanes = lanes_of(F64)
 
     def add(position: Value, mask: Value | None) -> None:
-        x, y, z = ((row + position).load(lanes, mask).to(F64) * f for row, f in ((a, fa), (b, fb), (c, fc)))
+        x, y, z = ((row + position).reals(F64, lanes, mask) * f for row, f in ((a, fa), (b, fb), (c, fc)))
         (centre + position).store((centre + position).load(lanes) + x.min(y).max(x.max(y).min(z)))
 
     code.along(d, lanes, add)

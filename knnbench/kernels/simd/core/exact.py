@@ -9,13 +9,14 @@ from typing import Any
 
 from numba import types
 
-from knnbench.kernels.bound import DOWN, SAFE_HIGH, SAFE_LOW, UP
+from knnbench.kernels.bound import DOWN, PAIRWISE_TOLERANCE, SAFE_HIGH, SAFE_LOW, UP
 from knnbench.kernels.jit import helper, inlined
 from knnbench.kernels.simd.codegen.vectors import F32, F64, Address, Code, Pointer, Value, generated, lanes_of, total
 
 _CHAINS = 4
 # Up to here, a float32 term passes through about 128 roundings in `sum_over`, which the tolerance allows.
 QUICK_DIMS = 128 * _CHAINS * lanes_of(F32)
+QUICK_ERROR = PAIRWISE_TOLERANCE["float32"]
 
 Load = Callable[[Pointer], Value]
 
@@ -26,7 +27,7 @@ def sum_over(code: Code, d: Value, element: Any, add: Callable[[Load, Value], Va
     sums = code.variables([code.constant(0, element, lanes)] * _CHAINS)
 
     def step(position: Value, mask: Value | None, chain: int = 0) -> None:
-        sums[chain] = add(lambda row: (row + position).load(lanes, mask).to(element), sums[chain])
+        sums[chain] = add(lambda row: (row + position).reals(element, lanes, mask), sums[chain])
 
     whole = d & -(lanes * _CHAINS)
     with code.loop(0, whole, lanes * _CHAINS) as position:
@@ -48,6 +49,12 @@ def sum_of_squares(code: Code, d: Value, element: Any, term: Callable[[Load], Va
 def squared_gap(code: Code, a: Pointer, b: Pointer, d: Value) -> Value:
     """Σ(a − b)² in the precision of `a`: quicker for float32, and within its tolerance up to QUICK_DIMS."""
     return sum_of_squares(code, d, a.element, lambda load: load(a) - load(b))
+
+
+@generated(types.float64)
+def quick_product(code: Code, a: Pointer, b: Pointer, d: Value) -> Value:
+    """a·b in the precision of `a`."""
+    return sum_over(code, d, a.element, lambda load, so_far: load(a).times_plus(load(b), so_far))
 
 
 @generated(types.float64)

@@ -10,13 +10,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import types
 
-from knnbench.kernels.bound import HUGE, LENGTH
+from knnbench.kernels.bound import HUGE
 from knnbench.kernels.jit import helper, section
 from knnbench.kernels.simd.codegen.host import PANEL_BYTES
 from knnbench.kernels.simd.codegen.vectors import (
     F32,
     F64,
-    I32,
     I64,
     Address,
     Code,
@@ -44,11 +43,13 @@ class Frame(NamedTuple):
 class Staging(NamedTuple):
     rows: Address  # one vector's worth of rows, each padded to whole vectors, on their way into a panel
     squares: Address  # the squared lengths of the rows last packed
+    shifts: Address  # what rounding them to a grid left for the bounds to add
 
 
 @section
 def staging_for(real: Any, d: int) -> Staging:
-    return Staging(rows=Piece(real, (d + 2 * _MOST_LANES) * _MOST_LANES), squares=Piece(np.float64, PANEL_BYTES // 4))
+    per_row = Piece(np.float64, PANEL_BYTES // 4)
+    return Staging(rows=Piece(real, (d + 2 * _MOST_LANES) * _MOST_LANES), squares=per_row, shifts=per_row)
 
 
 @generated(types.int64)
@@ -62,7 +63,7 @@ def _stage(code: Code, row: Pointer, d: Value, factor: Value, centre: Pointer, g
     lanes = lanes_of(out.element)
 
     def move(position: Value, mask: Value | None) -> None:
-        values = (row + position).load(lanes, mask).to(F64)
+        values = (row + position).reals(F64, lanes, mask)
         moved = ((values * factor - (centre + position).load(lanes)) * gain).to(out.element)
         (out + position).store(mask.choose(moved, 0) if mask else moved)
 
@@ -99,7 +100,7 @@ def pack(rows: Address, count: int, d: int, frame: Frame, staging: Staging, pane
     Stores run past a group of rows into the next dimension and the next panel. So groups go from last to
     first, and callers must fill panels from first to last.
     """
-    (unit_rows, centre, gain), (staged, squares) = frame, staging
+    (unit_rows, centre, gain), staged, squares = frame, staging.rows, staging.squares
     lanes = _lanes(panel)
     stride = (d + lanes - 1 & -lanes) | lanes  # an odd number of vectors spreads over the cache's sets
     zero_rows = 0
@@ -126,25 +127,3 @@ def pack(rows: Address, count: int, d: int, frame: Frame, staging: Staging, pane
             for c in range(d):
                 panel[c * width + j] = 0
     return finite
-
-
-@generated()
-def quantize(code: Code, panel: Pointer, d: Value, width: Value, squares: Pointer, steps: Pointer) -> None:
-    """Turn a float32 panel, in place, into 16-bit integers with two dimensions to a lane.
-
-    Row j is then steps[j] times its integers.
-    """
-    lanes = lanes_of(F32)
-    with code.loop(0, width, lanes) as first:
-        mask = code.first_lanes(width - first, lanes)
-        # Underflow may have shortened a tiny row's square, and its integers must not overflow.
-        length = (squares + first).load(lanes).max(2.0**-100).min(HUGE).sqrt()
-        (steps + first).store((length * (1 / LENGTH)).to(F32))
-        gain = (code.constant(LENGTH, F64, lanes) / length).to(F32)
-
-        def integers(c: Value) -> Value:
-            return ((panel + (c * width + first)).load(lanes) * gain).rounded().to(I32)
-
-        with code.loop(0, d, 2) as c:
-            high = (c + 1 < d).choose(integers(c + 1), 0)
-            (panel + ((c >> 1) * width + first)).store((integers(c) & 0xFFFF | high << 16).view(F32), mask)

@@ -1,39 +1,51 @@
 """Cutting an m×n job into tasks."""
 
 from functools import lru_cache
+from typing import NamedTuple
 
 from knnbench.kernels.simd import tuning
 from knnbench.kernels.simd.codegen.host import ROWS
 from knnbench.kernels.threads import even_slices, thread_count
 
-Grid = tuple[int, list[slice], list[slice]]
+
+class Costs(NamedTuple):
+    """In the units of `tuning`."""
+
+    pair: int  # of a test row against a training row
+    test_row: int  # that every task pays for each of its test rows
+    train_row: int = 0  # likewise, beyond packing it
+
+    def of_task(self, m: int, n: int) -> int:
+        tiles = (m + tuning.PACKING_COST_IN_ROWS) * n * (self.pair + tuning.PAIR_COST)
+        return tiles + m * self.test_row + n * self.train_row + tuning.TASK_COST
 
 
-def split(m: int, n: int, d: int, query_cost: int, query_bytes: int, most_train_parts: int) -> Grid:
-    """The threads to use, and slices of the test and of the training rows; each pair of slices is a task.
+class Grid(NamedTuple):
+    """Each pair of a slice of the test rows and a slice of the training rows is a task."""
 
-    Every task packs its own training rows and pays `query_cost` for each of its test rows, so cutting
-    either side repeats work on the other. The cheapest grid wins.
-    """
-    fits_a_task = m * query_bytes < tuning.TEST_ROW_BYTES and m <= tuning.MOST_TEST_ROWS
-    if fits_a_task and _cost(m, n, d, query_cost) < 2 * tuning.THREAD_COST:
-        return 1, [slice(0, m)], [slice(0, n)]
-    return _cheapest(m, n, d, query_cost, query_bytes, most_train_parts, thread_count())
+    threads: int
+    tests: list[slice]
+    trains: list[slice]
 
 
-def _cost(m: int, n: int, d: int, query_cost: int) -> int:
-    return (m + tuning.PACKING_COST_IN_ROWS) * n * (d + tuning.PAIR_COST) + m * query_cost + tuning.TASK_COST
+def split(m: int, n: int, costs: Costs, test_row_bytes: int, most_train_parts: int) -> Grid:
+    """Every task packs its own rows, so cutting either side repeats work on the other. The cheapest grid wins."""
+    fits_a_task = m * test_row_bytes < tuning.TEST_ROW_BYTES and m <= tuning.MOST_TEST_ROWS
+    if fits_a_task and costs.of_task(m, n) < 2 * tuning.THREAD_COST:
+        return Grid(1, [slice(0, m)], [slice(0, n)])
+    return _cheapest(m, n, costs, test_row_bytes, most_train_parts, thread_count())
 
 
 @lru_cache(maxsize=64)
-def _cheapest(m: int, n: int, d: int, query_cost: int, query_bytes: int, most_train_parts: int, cores: int) -> Grid:
-    threads = max(1, min(cores, _cost(m, n, d, query_cost) // tuning.THREAD_COST))
+def _cheapest(m: int, n: int, costs: Costs, test_row_bytes: int, most_train_parts: int, cores: int) -> Grid:
+    threads = max(1, min(cores, costs.of_task(m, n) // tuning.THREAD_COST))
     strips = -(-m // ROWS)
-    fewest = -(-strips // max(1, min(tuning.TEST_ROW_BYTES // threads // query_bytes, tuning.MOST_TEST_ROWS) // ROWS))
+    share = max(tuning.TEST_ROW_BYTES // threads, tuning.LEAST_THREAD_BYTES)
+    fewest = -(-strips // max(1, min(share // test_row_bytes, tuning.MOST_TEST_ROWS) // ROWS))
 
     def finish_time(grid: tuple[int, int]) -> float:
         test_parts, train_parts = grid
-        task = _cost(-(-strips // test_parts) * ROWS, -(-n // train_parts), d, query_cost)
+        task = costs.of_task(-(-strips // test_parts) * ROWS, -(-n // train_parts))
         waves = -(-test_parts * train_parts // threads)
         return (waves + tuning.LAST_TASK_WAIT if threads > 1 else waves) * task
 
@@ -43,4 +55,4 @@ def _cheapest(m: int, n: int, d: int, query_cost: int, query_bytes: int, most_tr
         for waves in (1, 2, 4)
     ]
     test_parts, train_parts = min(grids, key=finish_time)
-    return threads, even_slices(m, test_parts, ROWS), even_slices(n, train_parts, 32)
+    return Grid(threads, even_slices(m, test_parts, ROWS), even_slices(n, train_parts, 32))

@@ -4,12 +4,12 @@ import math
 
 from numba import types
 
-from knnbench.kernels.bound import UP
+from knnbench.kernels.bound import HUGE, TINY, UP
 from knnbench.kernels.jit import helper, inlined
 from knnbench.kernels.metrics import COSINE
 from knnbench.kernels.simd.codegen.vectors import F64, Address, Code, Pointer, Value, generated
 from knnbench.kernels.simd.core import tile
-from knnbench.kernels.simd.core.exact import sum_of_squares, unit_factor
+from knnbench.kernels.simd.core.exact import QUICK_ERROR, quick_product, sum_of_squares, unit_factor
 from knnbench.kernels.simd.core.pack import Frame
 from knnbench.kernels.simd.forms import euclidean
 from knnbench.kernels.simd.forms.form import Form
@@ -43,6 +43,20 @@ def _extreme_distance(a: Address, b: Address, d: int, a_factor: float, b_factor:
     return min(_lifted_gap(a, b, d, a_factor, b_factor) / 2, 2.0)
 
 
+@generated(types.float64)
+def _quick_square(code: Code, a: Pointer, b: Pointer, d: Value) -> Value:
+    """‖b‖² in the precision of `a`."""
+    return sum_of_squares(code, d, a.element, lambda load: load(b))
+
+
+@inlined
+def _is_farther(a: Address, b: Address, d: int, a_factor: float, limit: float) -> bool:
+    """Is a·b/‖a‖ < (1 − limit)‖b‖? Both sides are squared, keeping their signs, which spares a root."""
+    along, square, cosine = quick_product(a, b, d) * a_factor, _quick_square(a, b, d), 1 - limit - 2 * QUICK_ERROR
+    in_range = (square > TINY) & (square < HUGE) & (a_factor * a_factor * HUGE > 1) & (a_factor * a_factor * TINY < 1)
+    return (along * abs(along) < cosine * abs(cosine) * square) & in_range
+
+
 @inlined
 def _screened(distance: float, query: Address, d: int, frame: Frame) -> float:
     return 2 * distance * frame.gain * frame.gain
@@ -54,6 +68,7 @@ FORM = Form(
     unit_rows=True,
     distance=_distance,
     quick_distance=_distance,
+    is_farther=_is_farther,
     factor=unit_factor,
     step=tile.add_product,
     test_gain=-1.0,

@@ -13,7 +13,7 @@ from knnbench.kernels.jit import helper, inlined
 from knnbench.kernels.metrics import DOT
 from knnbench.kernels.simd.codegen.vectors import F64, Address, Code, Pointer, Value, generated
 from knnbench.kernels.simd.core import tile
-from knnbench.kernels.simd.core.exact import QUICK_DIMS, sum_over, unit_factor
+from knnbench.kernels.simd.core.exact import QUICK_DIMS, QUICK_ERROR, Load, quick_product, sum_over, unit_factor
 from knnbench.kernels.simd.core.pack import Frame
 from knnbench.kernels.simd.forms.form import Form
 
@@ -28,8 +28,14 @@ def _product(code: Code, a: Pointer, b: Pointer, d: Value) -> Value:
 
 
 @generated(types.float64)
-def _quick_product(code: Code, a: Pointer, b: Pointer, d: Value) -> Value:
-    return sum_over(code, d, a.element, lambda load, so_far: load(a).times_plus(load(b), so_far))
+def _most_product(code: Code, a: Pointer, b: Pointer, d: Value) -> Value:
+    """An upper bound on a·b, in the precision of `a`: each term is raised by more than rounding can take from it."""
+
+    def add(load: Load, so_far: Value) -> Value:
+        term = load(a) * load(b)
+        return abs(term).times_plus(2 * QUICK_ERROR, term) + so_far
+
+    return sum_over(code, d, a.element, add)
 
 
 @generated(types.float64)
@@ -55,8 +61,14 @@ def _extreme_product(a: Address, b: Address, d: int, plain: float) -> float:
 
 @inlined
 def _quick_distance(a: Address, b: Address, d: int, a_factor: float, b_factor: float) -> float:
-    found = _quick_product(a, b, d) if d <= QUICK_DIMS else 0.0
+    found = quick_product(a, b, d) if d <= QUICK_DIMS else 0.0
     return -found if TINY < abs(found) < math.inf else _distance(a, b, d, 1.0, 1.0)
+
+
+@inlined
+def _is_farther(a: Address, b: Address, d: int, a_factor: float, limit: float) -> bool:
+    most = _most_product(a, b, d)
+    return (most + TINY < -limit) & (most > -math.inf)
 
 
 @inlined
@@ -85,6 +97,7 @@ FORM = Form(
     metric=DOT,
     distance=_distance,
     quick_distance=_quick_distance,
+    is_farther=_is_farther,
     step=tile.add_product,
     test_gain=-1.0,
     finish=lambda sums: sums,

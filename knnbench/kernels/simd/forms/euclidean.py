@@ -6,17 +6,15 @@ from dataclasses import replace
 import numpy as np
 from numba import types
 
-from knnbench.kernels.bound import DOWN, PAIRWISE_TOLERANCE, SAFE_HIGH, SAFE_LOW, TINY, UP
+from knnbench.kernels.bound import DOWN, SAFE_HIGH, SAFE_LOW, TINY, UP
 from knnbench.kernels.contract import Array
 from knnbench.kernels.jit import helper, inlined
 from knnbench.kernels.metrics import EUCLIDEAN, SQEUCLIDEAN
 from knnbench.kernels.simd.codegen.vectors import F64, Address, Code, Pointer, Value, generated
 from knnbench.kernels.simd.core import tile
-from knnbench.kernels.simd.core.exact import QUICK_DIMS, squared_gap, sum_of_squares
+from knnbench.kernels.simd.core.exact import QUICK_DIMS, QUICK_ERROR, squared_gap, sum_of_squares
 from knnbench.kernels.simd.core.pack import Frame
 from knnbench.kernels.simd.forms.form import Form
-
-_QUICK_ERROR = PAIRWISE_TOLERANCE["float32"]
 
 
 @generated(types.float64)
@@ -61,9 +59,9 @@ def _quick_square(a: Address, b: Address, d: int, a_factor: float, b_factor: flo
 
 
 @inlined
-def _is_farther(a: Address, b: Address, d: int, limit: float) -> bool:
+def _is_farther(a: Address, b: Address, d: int, a_factor: float, limit: float) -> bool:
     square = squared_gap(a, b, d)
-    return (square > limit * limit * (1 + 4 * _QUICK_ERROR) + TINY) & (square < math.inf)
+    return (square > limit * limit * (1 + 4 * QUICK_ERROR) + TINY) & (square < math.inf)
 
 
 @inlined

@@ -8,7 +8,9 @@ from knnbench.kernels.contract import Array
 from knnbench.kernels.jit import Static, inlined
 from knnbench.kernels.metrics import Metric
 from knnbench.kernels.simd.codegen.vectors import Address, Value
-from knnbench.kernels.simd.core.tile import Step
+from knnbench.kernels.simd.core.pack import Frame
+from knnbench.kernels.simd.core.quantize import by_length
+from knnbench.kernels.simd.core.tile import Step, add_pair_products
 
 Compiled = Any  # a function that compiled code calls
 
@@ -19,8 +21,8 @@ def _no_factor(row: Address, d: int) -> float:
 
 
 @inlined
-def _never_farther(a: Address, b: Address, d: int, limit: float) -> bool:
-    return False
+def _no_grid(queries: Address, m: int, d: int, frame: Frame) -> float:
+    return 0.0
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -38,8 +40,8 @@ class Form(Static):
     quick_distance: Compiled
     # (row, d) → what `distance` needs of each row, so that it is worked out once.
     factor: Compiled = _no_factor
-    # (a, b, d, limit) → True only if the distance is surely above the limit. It must be quick.
-    is_farther: Compiled = _never_farther
+    # (a, b, d, a's factor, limit) → whether a sum in the precision of `a` shows the distance to be above it.
+    is_farther: Compiled
 
     # The tile of pairwise
 
@@ -52,7 +54,11 @@ class Form(Static):
     # The screen of search. The tile's sum, with a term for each of the two rows, bounds a "screened value",
     # which for one query rises with the distance.
 
-    screen_step: Step  # if it adds products, the 16-bit screen is used too
+    screen_step: Step
+    # The same in 16-bit integers, and how rows become those (`core.quantize`).
+    coarse_step: Step = add_pair_products
+    quantize: Compiled = by_length
+    grid: Compiled = _no_grid  # (queries, m, d, their frame) → its step, if all rows share a grid
     query_gain: float
     # Whether to move the queries as the training rows are moved. If not, they are only scaled to length 1.
     moves_queries: bool = True

@@ -8,16 +8,14 @@ import math
 
 from numba import types
 
-from knnbench.kernels.bound import PAIRWISE_TOLERANCE, TINY
+from knnbench.kernels.bound import TINY
 from knnbench.kernels.jit import inlined
 from knnbench.kernels.metrics import MANHATTAN
 from knnbench.kernels.simd.codegen.vectors import F64, Address, Code, Pointer, Value, generated
-from knnbench.kernels.simd.core import tile
-from knnbench.kernels.simd.core.exact import QUICK_DIMS, is_finite, sum_over
+from knnbench.kernels.simd.core import quantize, tile
+from knnbench.kernels.simd.core.exact import QUICK_DIMS, QUICK_ERROR, is_finite, sum_over
 from knnbench.kernels.simd.core.pack import Frame
 from knnbench.kernels.simd.forms.form import Form
-
-_QUICK_ERROR = PAIRWISE_TOLERANCE["float32"]
 
 
 @generated(types.float64)
@@ -43,9 +41,9 @@ def _quick_distance(a: Address, b: Address, d: int, a_factor: float, b_factor: f
 
 
 @inlined
-def _is_farther(a: Address, b: Address, d: int, limit: float) -> bool:
+def _is_farther(a: Address, b: Address, d: int, a_factor: float, limit: float) -> bool:
     found = _quick_sum(a, b, d)
-    return (found > limit * (1 + 2 * _QUICK_ERROR)) & (found < math.inf)
+    return (found > limit * (1 + 2 * QUICK_ERROR)) & (found < math.inf)
 
 
 @inlined
@@ -73,6 +71,9 @@ FORM = Form(
     step=tile.add_absolute_difference,
     finish=lambda sums: sums,
     screen_step=tile.add_absolute_difference,
+    coarse_step=tile.add_pair_maxima,
+    quantize=quantize.on_grid,
+    grid=quantize.grid_over,
     query_gain=1.0,
     row_terms=_row_terms,
     query_terms=_query_terms,

@@ -6,7 +6,7 @@ from knnbench.kernels.contract import Array, require_finite_inputs
 from knnbench.kernels.metrics import Metric
 from knnbench.kernels.simd import tuning
 from knnbench.kernels.simd.core.rounding import MOST_TILE_DIMS
-from knnbench.kernels.simd.core.split import Grid, split
+from knnbench.kernels.simd.core.split import Costs, Grid, split
 from knnbench.kernels.simd.pairwise.by_rows import fill_by_rows
 from knnbench.kernels.simd.pairwise.by_tiles import fill_by_tiles
 from knnbench.kernels.simd.tuning import PACKING_COST_IN_PAIRS, SMALL_MATRIX_COST, TILE_SET_UP_IN_PAIRS
@@ -33,11 +33,5 @@ def pairwise(X_test: Array, X_train: Array, metric: Metric, out: Array | None = 
 def _split(m: int, n: int, d: int, itemsize: int) -> Grid:
     # A row that is summed in slabs also holds its unfinished sums.
     unfinished_bytes = tuning.BLOCK_BYTES // tuning.SLAB_DIMS if d > 2 * tuning.SLAB_DIMS else 0
-    return split(
-        m,
-        n,
-        (d + tuning.WRITING_COST) * itemsize // 4,
-        query_cost=tuning.TEST_ROW_COST_PER_DIM * d,
-        query_bytes=(d + 1) * itemsize + unfinished_bytes,
-        most_train_parts=n,
-    )
+    costs = Costs(pair=(d + tuning.WRITING_COST) * itemsize // 4, test_row=tuning.TEST_ROW_COST_PER_DIM * d)
+    return split(m, n, costs, (d + 1) * itemsize + unfinished_bytes, most_train_parts=n)

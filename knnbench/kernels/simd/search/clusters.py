@@ -63,7 +63,13 @@ def _groups(test: RowReader, leaders: Array, train: RowReader, metric: Metric) -
 
 def _distances(train: RowReader, leaders: Array | list[int], rows: RowReader, metric: Metric) -> Array:
     centres = as_native(train.matrix[leaders], train.dtype)
-    return np.concatenate([pairwise(centres, rows.read(block), metric) for block in rows.blocks()], axis=1)
+    return np.concatenate(
+        [
+            pairwise(centres, rows.read(block), metric)
+            for block in row_blocks(rows.count, rows.width, tuning.CONVERTED_BYTES // 8)
+        ],
+        axis=1,
+    )
 
 
 def _reach(radius: float, kth: float, metric: Metric, dtype: np.dtype[np.floating]) -> float:

@@ -13,13 +13,13 @@ import numpy as np
 from knnbench.kernels.contract import FLOAT32, FLOAT64, Array, Neighbours, is_small_and_ready, result_dtype
 from knnbench.kernels.metrics import Metric
 from knnbench.kernels.simd import tuning
+from knnbench.kernels.simd.codegen.host import PAIR_PRODUCT
 from knnbench.kernels.simd.forms import FORMS
 from knnbench.kernels.simd.forms.form import Form
 from knnbench.kernels.simd.search.clusters import clusters
 from knnbench.kernels.simd.search.copies import without_surplus_copies
 from knnbench.kernels.simd.search.rows import RowReader
 from knnbench.kernels.simd.search.scan import Level, scan, scan_small
-from knnbench.kernels.simd.search.steps import has_coarse_screen
 from knnbench.kernels.threads import run_all, thread_count
 
 _FITS_FLOAT32 = "?bBhHef"
@@ -43,7 +43,7 @@ def _search(X_train: Array, form: Form, X_test: Array, k: int) -> Neighbours:
     dtype = FLOAT32 if X_test.dtype.char in _FITS_FLOAT32 and X_train.dtype.char in _FITS_FLOAT32 else FLOAT64
     test, train = RowReader(X_test, dtype), RowReader(X_train, dtype)
     levels = [Level.FINE, Level.PATIENT]
-    if has_coarse_screen(form) and d in tuning.COARSE_DIMS and m >= tuning.COARSE_QUERIES:
+    if PAIR_PRODUCT and d in tuning.COARSE_DIMS and m >= tuning.COARSE_QUERIES:
         levels.insert(0, Level.COARSE)
 
     for level in levels:

@@ -124,7 +124,7 @@ class _Workspace(NamedTuple):
 
 @cache
 def rank_all(form: Form) -> Compiled:
-    @compiled("{rows}, {rows}, int64, float64[:, ::1], int64[:, ::1]")
+    @compiled("{rows}, {stored}, int64, float64[:, ::1], int64[:, ::1]")
     def search(queries: Array, train: Array, first_index: int, distances: Array, indices: Array) -> bool:
         """Search without a screen, for so few queries that packing the training rows would not repay."""
         (n, d), k = train.shape, distances.shape[1]
@@ -136,10 +136,13 @@ def rank_all(form: Form) -> Compiled:
             for i in range(len(queries)):
                 query, best = at(queries, i * d), Ranked(at(distances, i * k), at(indices, i * k))
                 worst, listed = best.distances[k - 1], 0
-                can_rule_out = worst < math.inf and d <= QUICK_DIMS
+                can_rule_out, factor = worst < math.inf and d <= QUICK_DIMS, form.factor(query, d)
                 for row in range(min(batch, n - first)):
                     w.rows[listed] = row
-                    listed += not (can_rule_out and form.is_farther(query, at(block.rows, row * d), d, worst))
+                    if can_rule_out:
+                        listed += not form.is_farther(query, at(block.rows, row * d), d, factor, worst)
+                    else:
+                        listed += 1
                 finite &= rank(form, query, block, w.rows, listed, best, k, w.sorting)
         keep_alive(memory)
         return finite

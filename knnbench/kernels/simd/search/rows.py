@@ -5,16 +5,30 @@ from typing import Any
 
 import numpy as np
 
-from knnbench.kernels.contract import Array, as_native, row_blocks
-from knnbench.kernels.simd import tuning
+from knnbench.kernels.contract import Array, as_native
+from knnbench.kernels.simd.codegen.host import READS_FLOAT16
+
+# The dtypes that compiled code reads as they are, and what it must see them as.
+_VIEWS: dict[np.dtype[Any], np.dtype[Any]] = {np.dtype(name): np.dtype(name) for name in ("u1", "i1", "f4", "f8")}
+if READS_FLOAT16:
+    _VIEWS[np.dtype(np.float16)] = np.dtype(np.uint16)
 
 
 class RowReader:
+    """`dtype` is the float type that holds the rows' values."""
+
     def __init__(self, matrix: Array, dtype: np.dtype[Any], chosen: Array | None = None) -> None:
         self.matrix, self.dtype, self.chosen = matrix, dtype, chosen
         self.count, self.width = len(matrix if chosen is None else chosen), matrix.shape[1]
+        self._stored = matrix.dtype if matrix.dtype in _VIEWS else dtype
+        self.row_bytes = self.width * self._stored.itemsize
         flags = matrix.flags
-        self.in_place = chosen is None and matrix.dtype == dtype and flags.c_contiguous and flags.aligned
+        self.in_place = chosen is None and matrix.dtype == self._stored and flags.c_contiguous and flags.aligned
+
+    @property
+    def is_ready(self) -> bool:
+        """Whether `read` copies nothing."""
+        return self.in_place and self._stored == self.dtype
 
     def numbers(self, positions: Any) -> Any:
         """Where these of the chosen rows are in the matrix."""
@@ -26,11 +40,9 @@ class RowReader:
     def read(self, positions: slice | Array) -> Array:
         return as_native(self.matrix[self.numbers(positions)], self.dtype)
 
-    def blocks(self, part: slice | None = None, threads: int = 1) -> Iterator[slice]:
-        """Slices of `part` that are small enough to read."""
-        start, stop = (part.start, part.stop) if part else (0, self.count)
-        if self.in_place:
-            yield slice(start, stop)
-            return
-        for block in row_blocks(stop - start, self.width * self.dtype.itemsize, tuning.CONVERTED_BYTES // threads):
-            yield slice(start + block.start, start + block.stop)
+    def read_as_stored(self, positions: slice) -> Array:
+        """Without widening float16 or 8-bit values, which compiled code does in its registers."""
+        return as_native(self.matrix[self.numbers(positions)], self._stored).view(_VIEWS[self._stored])
+
+    def blocks(self, part: slice, rows: int) -> Iterator[slice]:
+        return (slice(start, min(start + rows, part.stop)) for start in range(part.start, part.stop, rows))

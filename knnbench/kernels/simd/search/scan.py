@@ -7,13 +7,13 @@ import numpy as np
 
 from knnbench.kernels.contract import Array, Neighbours, require_finite_inputs
 from knnbench.kernels.simd import tuning
-from knnbench.kernels.simd.core.split import split
+from knnbench.kernels.simd.core.split import Costs, Grid, split
 from knnbench.kernels.simd.forms.form import Form
 from knnbench.kernels.simd.search.ranking import NOBODY, rank_all
 from knnbench.kernels.simd.search.rows import RowReader
 from knnbench.kernels.simd.search.screen import screen
 from knnbench.kernels.simd.search.task import query_bytes
-from knnbench.kernels.threads import run_all
+from knnbench.kernels.threads import run_all, thread_count
 
 
 class Level(Enum):
@@ -33,22 +33,18 @@ def scan(test: RowReader, train: RowReader, form: Form, level: Level, result: Ne
 
     If some stalled the screen instead, returns their positions in `test` and the training rows at which they did.
     """
-    m, n, d, k = test.count, train.count, train.width, result[0].shape[1]
-    threads, test_parts, train_parts = split(
-        m,
-        n,
-        d // 2 if level is Level.COARSE else d,
-        query_cost=k * (tuning.NEIGHBOUR_COST + tuning.NEIGHBOUR_COST_PER_DIM * d),
-        query_bytes=query_bytes(d, k) + (0 if test.in_place else d * test.dtype.itemsize),
-        most_train_parts=max(1, min(tuning.PARTIAL_RESULT_BYTES // (16 * m * k), n // (k + tuning.ROW_BATCH))),
-    )
+    n, k = train.count, result[0].shape[1]
+    threads, test_parts, train_parts = _split(test, train, k, level)
+    # Each block packs the queries again and ranks their k, so however many threads share the memory, it has a floor.
+    share = max(tuning.CONVERTED_BYTES // threads, tuning.LEAST_THREAD_BYTES)
+    block_rows = n if train.in_place else max(share // train.row_bytes, tuning.LEAST_BLOCK_ROWS + 4 * k)
     stalls = []
 
     def search(task: tuple[slice, slice]) -> _Found:
         queries = test.read(task[0])
         found = _nothing_found(len(queries), k)
-        for block in train.blocks(task[1], threads):
-            if not _search_block(queries, train.read(block), block.start, form, level, found):
+        for block in train.blocks(task[1], block_rows):
+            if not _search_block(queries, train.read_as_stored(block), block.start, form, level, found):
                 require_finite_inputs(test.matrix, train.matrix)
         return found
 
@@ -72,6 +68,18 @@ def scan(test: RowReader, train: RowReader, form: Form, level: Level, result: Ne
     return np.concatenate(queries), np.concatenate(leaders)
 
 
+def _split(test: RowReader, train: RowReader, k: int, level: Level) -> Grid:
+    m, n, d = test.count, train.count, train.width
+    costs = Costs(
+        pair=d // 2 if level is Level.COARSE else d,
+        test_row=k * (tuning.NEIGHBOUR_COST + tuning.NEIGHBOUR_COST_PER_DIM * d),
+        train_row=0 if train.in_place else tuning.CONVERTING_COST_PER_DIM * d,
+    )
+    held_bytes = query_bytes(d, k) + (0 if test.is_ready else d * test.dtype.itemsize)
+    most_parts = min(tuning.PARTIAL_RESULT_BYTES * thread_count() // (16 * m * k), n // (k + tuning.ROW_BATCH))
+    return split(m, n, costs, held_bytes, max(1, most_parts))
+
+
 @np.errstate(over="ignore")
 def scan_small(X_test: Array, X_train: Array, form: Form, k: int) -> Neighbours:
     """For inputs that are ready to read, and so small that planning would take longer than the search."""
@@ -92,8 +100,10 @@ def _nothing_found(m: int, k: int) -> _Found:
 def _search_block(queries: Array, block: Array, first: int, form: Form, level: Level, found: _Found) -> bool:
     form = form.searched_as or form
     if len(queries) <= tuning.UNSCREENED_QUERIES or 2 * found.distances.shape[1] > len(block):
-        return rank_all(form)[block.dtype](queries, block, first, found.distances, found.indices)
-    return screen(form)[block.dtype](queries, block, first, level is Level.COARSE, level is Level.PATIENT, *found)
+        return rank_all(form)[queries.dtype, block.dtype](queries, block, first, found.distances, found.indices)
+    return screen(form)[queries.dtype, block.dtype](
+        queries, block, first, level is Level.COARSE, level is Level.PATIENT, *found
+    )
 
 
 def _merged(parts: list[_Found]) -> _Found:

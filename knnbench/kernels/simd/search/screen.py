@@ -19,7 +19,7 @@ from knnbench.kernels.simd.search.task import Task, limit_from_distance, pack_pa
 
 @cache
 def screen(form: Form) -> Compiled:
-    @compiled("{rows}, {rows}, int64, boolean, boolean, float64[:, ::1], int64[:, ::1], int64[::1]")
+    @compiled("{rows}, {stored}, int64, boolean, boolean, float64[:, ::1], int64[:, ::1], int64[::1]")
     def search(
         queries: Array,
         train: Array,

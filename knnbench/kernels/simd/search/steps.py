@@ -39,10 +39,6 @@ class Operand(NamedTuple):
     steps: Address  # each row is its step times its 16-bit integers
 
 
-def has_coarse_screen(form: Form) -> bool:
-    return bool(PAIR_PRODUCT) and form.screen_step is tile.add_product
-
-
 @generated(types.int64)
 def fine_tile(
     code: Code, form: Form, strip: Operand, panel: Operand, d: Value, starts: Pointer, limits: Pointer, spill: Pointer
@@ -63,9 +59,9 @@ def coarse_tile(
     limits: Pointer,
     spill: Pointer,
 ) -> Value:
-    if not has_coarse_screen(form):
+    if not PAIR_PRODUCT:
         return code.constant(0, I64)
-    sums = tile.tile(code, tile.add_pair_products, strip.values.view(I32), panel.values.view(I32), depth)
+    sums = tile.tile(code, form.coarse_step, strip.values.view(I32), panel.values.view(I32), depth)
     steps, start = _vectors(panel.steps), _vectors(starts)
     lower = [
         (sums[r * VECTORS + v].to(F32) * steps[v]).times_plus((strip.steps + r).load(), start[v])

@@ -12,7 +12,8 @@ from knnbench.kernels.simd.codegen.host import PANEL_BYTES, ROWS
 from knnbench.kernels.simd.codegen.vectors import Address, at
 from knnbench.kernels.simd.codegen.workspace import Piece, allocate
 from knnbench.kernels.simd.core.centre import find_centre, find_scale
-from knnbench.kernels.simd.core.pack import Frame, Staging, pack, quantize, staging_for
+from knnbench.kernels.simd.core.pack import Frame, Staging, pack, staging_for
+from knnbench.kernels.simd.core.quantize import GRID_ERROR
 from knnbench.kernels.simd.core.rounding import screen_error
 from knnbench.kernels.simd.forms.form import Form
 from knnbench.kernels.simd.search.ranking import Sorting, sorting_for
@@ -41,6 +42,8 @@ class Task(NamedTuple):
     d: int
     k: int
     coarse: bool
+    error: float  # ε
+    grid: float  # the step of the grid that rows are rounded to, or 0
     depth: int  # of a packed row: half of d when coarse
     block: int  # panels of training rows that are held at once
     query_frame: Frame
@@ -84,6 +87,8 @@ def start_task(form: Form, queries: Array, train: Array, k: int, coarse: bool) -
             centres.origin[c] = 0.0
         query_frame = Frame(True, centres.origin, form.query_gain)
 
+    grid = form.grid(at(queries, 0), m, d, query_frame) if coarse else 0.0
+    error = screen_error(d, coarse and not grid)
     depth = (d + 1) // 2 if coarse else d
     block = min((n + WIDTH - 1) // WIDTH, max(1, round(BLOCK_BYTES / ((depth + 3) * PANEL_BYTES))))
     padded = (m + ROWS - 1) // ROWS * ROWS
@@ -104,6 +109,8 @@ def start_task(form: Form, queries: Array, train: Array, k: int, coarse: bool) -
             d=d,
             k=k,
             coarse=coarse,
+            error=error,
+            grid=grid,
             depth=depth,
             block=block,
             query_frame=query_frame,
@@ -130,10 +137,10 @@ def pack_strip(form: Form, s: Task, first: int) -> bool:
     rows, strip = at(s.queries, first * s.d), at(s.test.values, first * s.depth)
     finite = pack(rows, s.m - first, s.d, s.query_frame, s.staging, strip, ROWS)
     if s.coarse:
-        quantize(strip, s.d, ROWS, s.staging.squares, at(s.test.steps, first))
-    error = screen_error(s.d, s.coarse)
+        form.quantize(strip, s.d, ROWS, s.grid, s.staging, at(s.test.steps, first))
     for r in range(min(ROWS, s.m - first)):
-        lower, upper = form.query_terms(s.staging.squares[r], error, s.d, at(rows, r * s.d), s.train_frame)
+        lower, upper = form.query_terms(s.staging.squares[r], s.error, s.d, at(rows, r * s.d), s.train_frame)
+        lower, upper = _with_grid(s, r, lower, upper)
         # The screen can say nothing about a huge query, so every row gets on its list.
         s.test.lower[first + r], s.test.margin[first + r] = (lower, upper) if upper < 2 * HUGE else (0.0, math.inf)
     return finite
@@ -145,15 +152,21 @@ def pack_panel(form: Form, s: Task, place: int, first: int) -> bool:
     rows, panel = at(s.train, first * s.d), at(s.held.values, place * s.depth * WIDTH)
     finite = pack(rows, s.n - first, s.d, s.train_frame, s.staging, panel, WIDTH)
     if s.coarse:
-        quantize(panel, s.d, WIDTH, s.staging.squares, at(s.held.steps, place * WIDTH))
-    error = screen_error(s.d, s.coarse)
+        form.quantize(panel, s.d, WIDTH, s.grid, s.staging, at(s.held.steps, place * WIDTH))
     s.firsts[place] = first
     for j in range(WIDTH):
-        lower, upper = form.row_terms(s.staging.squares[j], error, s.d)
+        lower, upper = form.row_terms(s.staging.squares[j], s.error, s.d)
+        lower, upper = _with_grid(s, j, lower, upper)
         lower = lower if upper < math.inf else _BELOW_ALL
         s.held.lower[place * WIDTH + j] = lower if first + j < s.n else math.inf
         s.held.margin[place * WIDTH + j] = upper - lower
     return finite
+
+
+@section
+def _with_grid(s: Task, row: int, lower: float, upper: float) -> tuple[float, float]:
+    shift, margin = s.staging.shifts[row] if s.grid else 0.0, GRID_ERROR * s.d * s.grid
+    return lower + shift - margin, upper + shift + margin
 
 
 @section
