@@ -41,15 +41,17 @@ def is_look(pairs: int) -> bool:
 def decide(log_ratios: Sequence[float], n_cases: int, threshold: float = THRESHOLD) -> Verdict:
     """Call it only when a look is due, and once more if time runs out between two."""
     tail = ERROR_RATE * looks_until(len(log_ratios))[0]
-    # Trimming sets a freak pair aside, but where there is none it only widens the interval.
-    plain, trimmed = (mean(log_ratios, tail) for mean in (geometric_mean, trimmed_mean))
-    mean = (
-        trimmed_mean
-        if trimmed.high / trimmed.value < (plain.high / plain.value) ** _CLEARLY_NARROWER
-        else geometric_mean
-    )
-    ratio = mean(log_ratios, tail)._replace(low=mean(log_ratios, tail / n_cases).low)
+    ratio = mean_ratio(log_ratios, tail, tail / n_cases)
     return Verdict(word_for(ratio, threshold), ratio)
+
+
+def mean_ratio(log_ratios: Sequence[float], above: float = 0.025, below: float = 0.025) -> Estimate:
+    """With the chances that the truth lies above its interval, and below it."""
+    # Trimming sets a freak pair aside, but where there is none it only widens the interval.
+    plain, trimmed = geometric_mean(log_ratios, above), trimmed_mean(log_ratios, above)
+    if trimmed.high / trimmed.value < (plain.high / plain.value) ** _CLEARLY_NARROWER:
+        return trimmed._replace(low=trimmed_mean(log_ratios, below).low)
+    return plain._replace(low=geometric_mean(log_ratios, below).low)
 
 
 def word_for(ratio: Estimate, threshold: float) -> str:
@@ -62,5 +64,6 @@ def word_for(ratio: Estimate, threshold: float) -> str:
     return "unchanged" if ratio.high < 1 + 2 * threshold and is_settled else "undecided"
 
 
-def takes_more_memory(before: int, after: int) -> bool:
-    return after - before > max(MEMORY_SHARE * before, MEMORY_BYTES)
+def takes_more_memory(before: Sequence[float], after: Sequence[float]) -> bool:
+    """Threads and native allocators make a peak vary, so the rise must show in every measurement."""
+    return bool(before and after) and min(after) - max(before) > max(MEMORY_SHARE * max(before), MEMORY_BYTES)

@@ -12,7 +12,7 @@ from typing import Any, NoReturn
 
 import typer
 
-from knnbench.cli import check, choose_k, compare, explain, kernels, options, report, run
+from knnbench.cli import check, choose_k, compare, explain, history, kernels, options, report, run
 from knnbench.compare.repository import is_bisecting
 from knnbench.errors import DEBUG_VARIABLE, InputError, is_debugging
 
@@ -49,6 +49,7 @@ _add("run", run.run)
 _add("check", check.check)
 _add("explain", explain.explain)
 _add("compare", compare.compare)
+_add("history", history.history)
 _add("report", report.report)
 _add("choose-k", choose_k.choose_k)
 _add("list", kernels.list_kernels)

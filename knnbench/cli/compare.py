@@ -27,6 +27,9 @@ def compare(
         str | None, typer.Argument(metavar="[HEAD]", help="Default: the working tree, with its edits.")
     ] = None,
     kernel: o.Kernel = None,
+    param: o.Param = None,
+    arrays: o.Arrays = None,
+    approximate: o.Approximate = False,
     op: o.Op = None,
     metric: o.Metric = None,
     dtype: o.Dtype = None,
@@ -58,7 +61,6 @@ def compare(
     """
     given = {name: value for name, value in locals().items() if name not in _OWN_OPTIONS}
     from knnbench.compare import comparison
-    from knnbench.compare.cases import comparison_plan
     from knnbench.plan.options import Options
     from knnbench.report.comparison import as_json, as_markdown, as_text
     from knnbench.report.progress import progress_bar
@@ -67,9 +69,8 @@ def compare(
         raise InputError("name the revision to compare against, as in `knnbench compare main`; or give --base-python")
     if markdown and json:
         raise InputError("give either --markdown or --json")
-    request = comparison.Request(base, head, as_share(threshold), build, base_python, keep_threads=bool(threads))
-    plan = comparison_plan(Options(**given))
+    request = comparison.Request(base, head, as_share(threshold), build, base_python)
     with progress_bar() as progress:
-        found = comparison.compare(request, plan, progress)
+        found = comparison.compare(request, Options(**given), progress)
     print((as_json if json else as_markdown if markdown else as_text)(found))
     return found.exit_status

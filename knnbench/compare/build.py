@@ -16,8 +16,7 @@ from knnbench.compare.interpreter import Interpreter
 from knnbench.compare.layout import Layout, files_under, stem
 from knnbench.errors import is_debugging
 
-# What a compiler reads besides the sources, so a kept build is only reused while these stay the same.
-COMPILER_VARIABLES = ("CC", "CXX", "FC", "CFLAGS", "CXXFLAGS", "CPPFLAGS", "LDFLAGS", "RUSTFLAGS", "CMAKE_ARGS")
+_COMPILER_VARIABLES = ("CC", "CXX", "FC", "CFLAGS", "CXXFLAGS", "CPPFLAGS", "LDFLAGS", "RUSTFLAGS", "CMAKE_ARGS")
 _LEAD_OUT_OF_THE_COPY = (
     "GIT_DIR",
     "GIT_INDEX_FILE",
@@ -34,6 +33,11 @@ _CAUSES = (
     r"(?<!\S)\w*(Error|Exception): .*",
     r"(?i)error: (?!subprocess-exited|metadata-generation).*",
 )
+
+
+def compiler_settings() -> list[str | None]:
+    """What a compiler reads besides the sources. A kept build is only reused while these stay the same."""
+    return [os.environ.get(name) for name in _COMPILER_VARIABLES]
 
 
 class BuildError(Exception):

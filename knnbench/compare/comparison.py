@@ -4,26 +4,31 @@ import tempfile
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PurePath
+from statistics import median_low
+from typing import Any
 
 from knnbench.analysis import verdict
 from knnbench.compare import screening
+from knnbench.compare.cases import comparison_plan, thread_option
 from knnbench.compare.examiner import Examiner
 from knnbench.compare.interpreter import Interpreter
 from knnbench.compare.layout import BINARIES, NATIVE_SOURCES, PROJECT_FILES
 from knnbench.compare.outcome import Comparison, Outcome
-from knnbench.compare.paired import add_pair, free_threads
+from knnbench.compare.paired import add_pair, fewer_threads_note, free_threads
 from knnbench.compare.repository import NoRepositoryError, Repository, is_bisecting
 from knnbench.compare.side import Side
 from knnbench.errors import InputError
 from knnbench.kernels.memory import format_bytes
-from knnbench.measure.preflight import require_a_possible_case
+from knnbench.kernels.user.code import UserCode
 from knnbench.measure.sweep import Progress
-from knnbench.plan.planner import Plan
+from knnbench.plan.options import Options
+from knnbench.worker.handle import STARTING_LIMIT, CaseError
 
 _MOST_FILES_NAMED = 4
+_NO_FAULT = ("faster", "unchanged", "undecided")
 
 
 @dataclass(frozen=True)
@@ -33,36 +38,64 @@ class Request:
     threshold: float = verdict.THRESHOLD
     build: str | None = None
     base_python: str | None = None
-    keep_threads: bool = False  # even while other work holds cores
 
 
-def compare(request: Request, plan: Plan, progress: Progress) -> Comparison:
-    require_a_possible_case(plan)
-    with _examiners(request, plan) as (base, head), ThreadPoolExecutor(2) as both:
-        try:
-            progress("Preparing both sides", 0)
-            list(both.map(Examiner.prepare, (base, head)))
-            comparison = Comparison(base.side.label, head.side.label, [], request.threshold, is_bisecting())
-            _require_something_to_compare(base, head, comparison.bisecting)
-            comparison.versions = _differing_versions(base.side.interpreter, head.side.interpreter)
-            if head.error:
-                comparison.head_error = head.error
-                comparison.outcomes = [Outcome(case, "failed") for case in plan.cases]
-                return comparison
-            comparison.outcomes = [screening.screen(case, base, head) for case in plan.cases]
-            for done, outcome in enumerate(comparable := comparison.having("undecided")):
-                progress("Checking", done / len(comparable))
+def compare(request: Request, options: Options, progress: Progress) -> Comparison:
+    with _examiners(request, thread_option(options)) as (base, head), ThreadPoolExecutor(2) as both:
+        plan = comparison_plan(options, _EitherSide(base, head, both))
+        progress("Preparing both sides", 0)
+        list(both.map(Examiner.prepare, (base, head), [plan] * 2))
+        comparison = Comparison(base.side.label, head.side.label, [], request.threshold, is_bisecting())
+        _require_something_to_compare(base, head, comparison.bisecting)
+        comparison.versions = _differing_versions(base.side.interpreter, head.side.interpreter)
+        if head.error:
+            comparison.head_error = head.error
+            comparison.outcomes = [Outcome(case, "failed") for case in plan.cases]
+            return comparison
+        comparison.outcomes = [screening.screen(case, base, head) for case in plan.cases]
+        timed = comparison.having("undecided")
+        # The further checks would take long on these, and their times are about to fail them anyway.
+        put_off = [screening.is_far_slower(outcome.case, base, head) for outcome in timed]
+        for done, outcome in enumerate(timed):
+            progress("Checking", done / len(timed))
+            if not put_off[done]:
                 _check_further(outcome, base, head, both)
-        finally:
-            base.close()
-            head.close()
-        _time_until_decided(comparison, base, head, request.keep_threads, progress)
+        base.close()
+        head.close()
+        _time_until_decided(comparison, base, head, bool(options.threads), progress)
+        for outcome, was_put_off in zip(timed, put_off, strict=True):
+            if was_put_off and outcome.verdict in _NO_FAULT:
+                _check_further(outcome, base, head, both)
+            _conclude(outcome)
         comparison.notes += _notes(request, base, head)
     return comparison
 
 
+@dataclass
+class _EitherSide:
+    """Surveys both, as a function may be new, or gone, or broken on one of them."""
+
+    base: Examiner
+    head: Examiner
+    both: ThreadPoolExecutor
+
+    def about(self, code: UserCode, request: str, limit: float = STARTING_LIMIT) -> Any:
+        asked = [self.both.submit(side.about, code, request, limit) for side in (self.base, self.head)]
+        answers, reasons = [], []
+        for future in asked:
+            try:
+                answers.append(future.result())
+            except CaseError as error:
+                reasons.append(error.reason)
+        if not answers:
+            raise CaseError("failed", reasons[0] if len(set(reasons)) == 1 else "BASE: {}; HEAD: {}".format(*reasons))
+        if request == "load_candidates" and None not in answers:
+            return list(dict.fromkeys(name for members in answers for name in members))
+        return any(answers) if request == "is_distance_function" else answers[0]
+
+
 @contextmanager
-def _examiners(request: Request, plan: Plan) -> Iterator[tuple[Examiner, Examiner]]:
+def _examiners(request: Request, threads: int) -> Iterator[tuple[Examiner, Examiner]]:
     repository: Repository | None
     try:
         repository = Repository()
@@ -87,7 +120,9 @@ def _examiners(request: Request, plan: Plan) -> Iterator[tuple[Examiner, Examine
                 label = f"{label} in {place}" if request.base else place
             sides.append(side := Side(label, repository, commit, interpreter, Path(folder).resolve() / name))
             side.must_hold_kernels = not request.base_python
-        yield Examiner(sides[0], plan, request.build), Examiner(sides[1], plan, request.build)
+        base, head = (Examiner(side, threads, request.build) for side in sides)
+        with closing(base), closing(head):
+            yield base, head
 
 
 def _require_something_to_compare(base: Examiner, head: Examiner, bisecting: bool) -> None:
@@ -107,10 +142,8 @@ def _differing_versions(base: Interpreter, head: Interpreter) -> dict[str, tuple
 
 
 def _check_further(outcome: Outcome, base: Examiner, head: Examiner, both: ThreadPoolExecutor) -> None:
-    if screening.is_far_slower(outcome.case, base, head):
-        return  # which is about to fail it anyway
     screening.check_hard_inputs(outcome, base, head, both)
-    if outcome.verdict == "undecided":
+    if outcome.verdict in _NO_FAULT:
         screening.measure_memory(outcome, base, head, both)
 
 
@@ -131,8 +164,6 @@ def _time_until_decided(
             break
         if not keep_threads:
             _move_to_free_cores(comparison)
-    for outcome in timed:
-        _conclude(outcome)
 
 
 def _decide(outcome: Outcome, n_cases: int, threshold: float) -> None:
@@ -151,19 +182,13 @@ def _move_to_free_cores(comparison: Comparison) -> None:
                 outcome.start_over(free)
 
 
-def fewer_threads_note(threads: int | None) -> str:
-    return (
-        f"Other work holds some cores, so this is timed with --threads {threads}, which may hide a change in scaling."
-    )
-
-
 def _conclude(outcome: Outcome) -> None:
     if outcome.verdict == "undecided" and outcome.may_hide_a_change:
         outcome.explain("other work disturbed most of its pairs")
-    before, after = outcome.base_peak_bytes or 0, outcome.head_peak_bytes or 0
-    if verdict.takes_more_memory(before, after):
-        outcome.explain(f"peak memory rose from {format_bytes(before)} to {format_bytes(after)}")
-        if outcome.verdict in ("faster", "unchanged", "undecided"):
+    if verdict.takes_more_memory(outcome.base_peaks, outcome.head_peaks):
+        before, after = (format_bytes(median_low(peaks)) for peaks in (outcome.base_peaks, outcome.head_peaks))
+        outcome.explain(f"peak memory rose from {before} to {after}")
+        if outcome.verdict in _NO_FAULT:
             outcome.verdict = "more memory"
 
 

@@ -1,20 +1,24 @@
 """What needs only one side: whether it imports, whether its results are right, and how much memory it takes."""
 
+import pickle
 import time
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import PurePath
+from typing import Any
 
 from knnbench.compare.build import BuildError
 from knnbench.compare.provenance import Imports, Provenance
 from knnbench.compare.side import Side, SideWorker
+from knnbench.kernels.table import Kernel
+from knnbench.kernels.user.code import UserCode
 from knnbench.measure.memory import RETURN_FREED_MEMORY, peak_bytes
 from knnbench.measure.trial import Trials
 from knnbench.oracle.judge import Judgement
 from knnbench.oracle.status import Status
 from knnbench.plan.case import Case
 from knnbench.plan.planner import Plan
-from knnbench.worker.handle import CaseError
+from knnbench.worker.handle import STARTING_LIMIT, CaseError
 
 # A call of this many seconds is not repeated to make a measurement safer.
 SLOW_CALL = 0.1
@@ -29,41 +33,67 @@ class Finding:
 class Examiner:
     """Each answer is kept, so `history` examines its first commit only once."""
 
-    def __init__(self, side: Side, plan: Plan, command: str | None) -> None:
-        self.side, self.trials, self.command = side, Trials(plan), command
+    trials: Trials
+
+    def __init__(self, side: Side, threads: int, command: str | None) -> None:
+        self.side, self.command = side, command
         self.error: str | None = None  # as in "does not import: ..."
         self.lacks: dict[str, str] = {}
         self.loaded: set[PurePath] = set()
         self._findings: dict[Case, Finding] = {}
         self._peaks: dict[tuple[Case, bool], list[int]] = {}
-        self._kernels = [plan.kernels[name] for name in dict.fromkeys(case.kernel for case in plan.cases)]
-        self._worker = SideWorker(side, self._kernels, plan.cases[0].threads, RETURN_FREED_MEMORY)
+        self._surveyed: set[str] = set()
+        self._provenance = Provenance(side) if side.repository else None
+        self._worker = SideWorker(side, [], threads, RETURN_FREED_MEMORY)
 
-    def prepare(self) -> None:
-        """Build and import the side and call each case, again and again until only its own code has run."""
+    def about(self, code: UserCode, request: str, limit: float = STARTING_LIMIT) -> Any:
+        """A request of the survey that comes before there is a plan."""
         try:
-            self._build()
-            provenance = Provenance(self.side) if self.side.repository else None
-            while not self._runs_own_code(provenance):
-                self._worker.close()
+            self._build([code])
+            while True:
+                answer, failure = None, None
+                try:
+                    answer = self._worker.ask(request, pickle.dumps(self.side.own_version(code)), limit=limit)
+                except CaseError as error:
+                    failure = CaseError(error.status, self.side.tidy(error.reason))
+                is_checked = code.location in self._surveyed and not failure
+                if is_checked or not self._put_right(failure.reason if failure else ""):
+                    break
+        except BuildError as error:
+            raise CaseError(Status.FAILED, f"does not build: {error}") from None
+        if failure:
+            raise failure
+        self._surveyed.add(code.location)
+        return answer
+
+    def prepare(self, plan: Plan) -> None:
+        """Build and import the side and call each case, again and again until only its own code has run."""
+        self.trials = Trials(plan)
+        kernels = [plan.kernels[name] for name in dict.fromkeys(case.kernel for case in plan.cases)]
+        try:
+            self._build([kernel.key for kernel in kernels])
+            while not self._runs_own_code(kernels):
                 self._findings.clear()
         except BuildError as error:
             self.error = f"does not build: {error}"
         except CaseError as error:
             self.error = f"does not import: {self.side.tidy(error.reason)}"
 
-    def _build(self) -> None:
+    def _build(self, codes: list[str | UserCode]) -> None:
+        """As far as the files show the need."""
         side, layout = self.side, self.side.layout
         if self.command:
             return side.run_build_command(self.command)
-        places = [side.file_of(kernel) or side.here for kernel in self._kernels]
-        side.install(filter(layout.compiles, filter(None, map(layout.project_of, places))))
+        projects = [layout.project_of(side.file_of(code) or side.here) for code in codes]
+        if side.install(filter(layout.compiles, filter(None, projects))):
+            self._worker.close()
 
-    def _runs_own_code(self, provenance: Provenance | None) -> bool:
+    def _runs_own_code(self, kernels: list[Kernel]) -> bool:
         worker = self._worker
-        worker.error, worker.lacks = None, {}
-        worker.start()
-        if self._put_right(provenance, worker.error or " ".join(worker.lacks.values())):
+        worker.take(kernels)
+        if (worker.error or worker.lacks or not self._surveyed) and self._put_right(
+            worker.error or " ".join(worker.lacks.values())
+        ):
             return False
         if worker.error:
             raise CaseError(Status.FAILED, worker.error)
@@ -71,14 +101,21 @@ class Examiner:
         # A function may import only when it is called.
         findings = [self.finding(case) for case in self.trials.plan.cases if case.kernel not in self.lacks]
         failures = [found.judgement.reason for found in findings if found.judgement.status is Status.FAILED]
-        return not self._put_right(provenance, " ".join(failures))
+        if self._put_right(" ".join(failures)):
+            return False
+        if self.side.must_hold_kernels and not self.loaded:
+            self.lacks = {kernel.name: "it runs none of this repository's code" for kernel in kernels} | self.lacks
+        return True
 
-    def _put_right(self, provenance: Provenance | None, failure: str) -> bool:
-        if not provenance:
+    def _put_right(self, failure: str) -> bool:
+        """Returns whether the side had to be changed."""
+        if not self._provenance:
             return False
         imports = Imports(*self._worker.ask("imports"))
-        self.loaded = provenance.own_files(imports)
-        return provenance.put_right(imports, failure)
+        self.loaded = self._provenance.own_files(imports)
+        if changed := self._provenance.put_right(imports, failure):
+            self._worker.close()
+        return changed
 
     def finding(self, case: Case) -> Finding:
         case = replace(case, threads=self.trials.plan.cases[0].threads)
@@ -93,7 +130,7 @@ class Examiner:
         trials, worker = self.trials, self._worker
         trials.require_possible(case)
         trials.require_within(worker, case, trials.plan.budget)
-        with worker.holding(case, trials.inputs(case)):
+        with trials.holding(worker, case):
             judgement, seconds, _ = trials.check(worker, case, case.slowest_plausible_seconds)
             if case in trials.plan.cases and not judgement.status.is_failure:
                 # The first call may have compiled something, and may be the only one that is right.
@@ -107,7 +144,7 @@ class Examiner:
         """At least that many measurements of a call's peak memory in bytes, or fewer if it fails."""
         peaks, seconds = self._peaks.setdefault((case, traced), []), self.finding(case).seconds
         if len(peaks) < count:
-            with suppress(CaseError), self._worker.holding(case, self.trials.inputs(case)):
+            with suppress(CaseError), self.trials.holding(self._worker, case):
                 if seconds < 10 * SLOW_CALL:  # what a first call loads is not the call's
                     self.trials.ask(self._worker, case, seconds, "time_block", 1)
                 while len(peaks) < count:

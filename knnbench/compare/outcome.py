@@ -19,8 +19,8 @@ class Outcome:
     log_ratios: list[float] = field(default_factory=list)  # one for each pair of processes
     base_seconds: list[float] = field(default_factory=list)
     disturbed_pairs: int = 0  # those in which other work left no turn alone
-    base_peak_bytes: int | None = None
-    head_peak_bytes: int | None = None
+    base_peaks: list[int] = field(default_factory=list)  # bytes, in each measurement
+    head_peaks: list[int] = field(default_factory=list)
 
     @property
     def may_hide_a_change(self) -> bool:

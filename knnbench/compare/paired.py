@@ -6,6 +6,7 @@ A pair gives one ratio for each case.
 """
 
 import math
+import os
 import random
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -21,7 +22,7 @@ from knnbench.worker.handle import CaseError
 
 # All in seconds.
 _BLOCK = 0.002
-_LEAST_EFFORT, _MOST_EFFORT = 0.08, 0.4  # on a case in a pair
+_LEAST_EFFORT, _MOST_EFFORT = 0.1, 0.4  # on a case in a pair
 _PATIENCE = 0.4  # for disturbed turns, likewise
 _HELD_THROUGHOUT = 2.5
 
@@ -51,15 +52,21 @@ def free_threads(threads: int | None) -> int | None:
     return threads
 
 
+def fewer_threads_note(threads: int | None) -> str:
+    return f"Other work held some cores, so this is timed with --threads {threads}, which may hide a change in scaling."
+
+
 def add_pair(outcomes: list[Outcome], base: Examiner, head: Examiner, deadline: float) -> None:
     """One more ratio for each outcome, or a verdict for one that fails. Past the deadline, only first ratios."""
     plan = base.trials.plan
     kernels = [plan.kernels[name] for name in dict.fromkeys(outcome.case.kernel for outcome in outcomes)]
     threads = outcomes[0].case.threads
+    # What both sides share by chance cancels in their ratio.
+    shared = {"PYTHONHASHSEED": os.environ.get("PYTHONHASHSEED") or str(random.SystemRandom().getrandbits(32))}
     with (
         ThreadPoolExecutor(2) as both,
-        SideWorker(base.side, kernels, threads) as base_worker,
-        SideWorker(head.side, kernels, threads) as head_worker,
+        SideWorker(base.side, kernels, threads, shared) as base_worker,
+        SideWorker(head.side, kernels, threads, shared) as head_worker,
     ):
         pair = _Pair([base, head], [base_worker, head_worker], both, len(outcomes))
         for outcome in outcomes:
@@ -82,7 +89,7 @@ class _Pair:
             self.effort = self.effort or min(
                 max((time.monotonic() - started) / self.cases, _LEAST_EFFORT), _MOST_EFFORT
             )
-            with base.holding(case, self.trials.inputs(case)), head.holding(case, self.trials.inputs(case)):
+            with self.trials.holding(base, case), self.trials.holding(head, case):
                 turns = self._turns(outcome)
         except CaseError as error:
             if error.worker is base:  # which says nothing against HEAD
@@ -121,7 +128,7 @@ class _Pair:
             offset = self.shuffler.randrange(1 << 21)
             blocks = {side: block(side, loops[side], offset) for side in (a, 1 - a)}
             turns.append(turn := Turn(blocks[0][0], blocks[1][0], a == 1, blocks[0][1] or blocks[1][1]))
-            if is_gross(*expected):
+            if is_gross(*expected) and is_gross(turn.base, turn.head):
                 return [turn._replace(disturbed=False)]
             seconds = loops[0] * turn.base + loops[1] * turn.head
             if turn.disturbed:

@@ -15,7 +15,6 @@ from typing import NamedTuple
 from urllib.parse import urlparse
 from urllib.request import url2pathname
 
-from knnbench.compare.build import BuildError
 from knnbench.compare.layout import BINARIES, Layout, files_under, stem
 from knnbench.compare.side import Side
 from knnbench.errors import InputError
@@ -93,8 +92,7 @@ class Provenance:
 
         if load_failure and re.search("NotFoundError|ImportError|no module", load_failure):
             # A build may write the missing module, or the metadata that a package reads its version from.
-            with suppress(BuildError):
-                return side.install(filter(None, [layout.project_of(side.here)]))
+            return side.try_to_install(layout.project_of(side.here))
         return False
 
     def _projects_for(self, names: list[str], files: list[PurePath]) -> list[PurePath]:

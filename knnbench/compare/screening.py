@@ -11,7 +11,7 @@ from knnbench.oracle.status import Status
 from knnbench.plan.case import Case
 
 _RECALL_MARGIN = 0.05
-_MEMORY_REPEATS = 3
+MEMORY_REPEATS = 3
 
 
 def screen(case: Case, base: Examiner, head: Examiner) -> Outcome:
@@ -56,16 +56,15 @@ def _has_turned_bad(before: Judgement, after: Judgement, exact: bool) -> bool:
     return after.status.is_failure and not before.status.is_failure
 
 
-def measure_memory(outcome: Outcome, base: Examiner, head: Examiner, both: ThreadPoolExecutor) -> None:
+def measure_memory(outcome: Outcome, base: Examiner, head: Examiner, both: ThreadPoolExecutor, count: int = 1) -> None:
+    """At least `count` times on each side, and again if the sides seem to differ."""
     case = outcome.case
     slowest = max(side.finding(case).seconds for side in (base, head))
-    for count in (1, _MEMORY_REPEATS):
-        # Tracing makes a Python loop many times slower, so a slow call is only watched from outside.
-        before, after = both.map(Examiner.peaks, (base, head), [case] * 2, [count] * 2, [slowest < 3 * SLOW_CALL] * 2)
-        if not before or not after:
-            return outcome.explain("its memory could not be measured")
-        # Threads and native allocators make a peak vary, so a change must show in every measurement.
-        low, high = (max(before), min(after)) if after[0] > before[0] else (min(before), max(after))
-        outcome.base_peak_bytes, outcome.head_peak_bytes = low, high
-        if not (takes_more_memory(low, high) or takes_more_memory(high, low)) or slowest > 10 * SLOW_CALL:
-            return
+    count = 1 if slowest > 10 * SLOW_CALL else count
+    # Tracing makes a Python loop many times slower, so a slow call is only watched from outside.
+    traced = slowest < 3 * SLOW_CALL
+    outcome.base_peaks, outcome.head_peaks = both.map(lambda side: side.peaks(case, count, traced), (base, head))
+    if not outcome.base_peaks or not outcome.head_peaks:
+        outcome.explain("its memory could not be measured")
+    elif count == 1 and slowest < 10 * SLOW_CALL and takes_more_memory(outcome.base_peaks, outcome.head_peaks):
+        measure_memory(outcome, base, head, both, MEMORY_REPEATS)

@@ -8,11 +8,12 @@ from pathlib import Path, PurePath
 
 import knnbench
 from knnbench.compare import cache
-from knnbench.compare.build import COMPILER_VARIABLES, Build
+from knnbench.compare.build import Build, BuildError, compiler_settings
 from knnbench.compare.interpreter import Interpreter, is_installed
 from knnbench.compare.layout import Layout, files_under
 from knnbench.compare.repository import Repository
-from knnbench.kernels.table import Kernel
+from knnbench.kernels.table import KERNELS, Kernel
+from knnbench.kernels.user.code import UserCode
 from knnbench.worker.handle import CaseError, Worker
 from knnbench.worker.revision import Placement
 
@@ -28,6 +29,10 @@ spec.loader.exec_module(sys.modules.setdefault("knnbench", importlib.util.module
 from knnbench.worker import revision_session, server
 server.serve(parent, revision_session.RevisionSession)
 """
+
+
+def named_file(code: str | UserCode) -> Path | None:
+    return Path(code.location).expanduser().resolve() if isinstance(code, UserCode) and code.is_file else None
 
 
 class Side:
@@ -48,6 +53,7 @@ class Side:
         self.hidden: list[str] = []
         self.borrowed: dict[str, str] = {}
         self.build: Build | None = None
+        self._failure: BuildError | None = None
         self.command: str | None = None
         self.installed_projects: list[PurePath] = []
         self.must_hold_kernels = True  # unless environments are compared, in which a library's function will do
@@ -61,11 +67,14 @@ class Side:
         return path.is_relative_to(self.tree) and not own and not is_installed(path)
 
     def run_build_command(self, command: str) -> None:
-        self.command = command
-        self._build(command)
+        self._raise_if_failed()
+        if not self.command:
+            self.command = command
+            self._build(command)
 
     def install(self, projects: Iterable[PurePath]) -> bool:
         """Returns whether any of them was new. A build command stands for all projects."""
+        self._raise_if_failed()
         new = sorted(set(projects) - set(self.installed_projects))
         if not new or self.command:
             return False
@@ -73,13 +82,20 @@ class Side:
         self._build(self.installed_projects)
         return True
 
+    def try_to_install(self, project: PurePath | None) -> bool:
+        """For a project that may not need it, so that a failure is not held against the side."""
+        try:
+            return self.install([project] if project else [])
+        except BuildError:
+            self._failure = None
+            return False
+
     def _build(self, recipe: str | list[PurePath]) -> None:
         repository = self.repository
         assert repository
         folder = self.folder / f"build{len(self.installed_projects)}"
         if commit := self.commit or repository.unedited_commit():
-            compilers = [os.environ.get(name) for name in COMPILER_VARIABLES]
-            environment = self.interpreter.executable, self.interpreter.versions, compilers
+            environment = self.interpreter.executable, self.interpreter.versions, compiler_settings()
             folder = cache.entry("builds", repository.root, commit, recipe, environment)
 
         def export(copy: Path) -> None:
@@ -87,8 +103,16 @@ class Side:
             repository.attach_history(self.commit, copy)
 
         build = Build(folder, self.interpreter)
-        build.make(export, recipe)
+        try:
+            build.make(export, recipe)
+        except BuildError as error:
+            self._failure = error
+            raise
         self.build, self.copy = build, build.copy
+
+    def _raise_if_failed(self) -> None:
+        if self._failure:
+            raise self._failure
 
     def placement(self) -> Placement:
         (here := self.copy / self.here).mkdir(parents=True, exist_ok=True)
@@ -110,16 +134,15 @@ class Side:
     def _moved(self, path: Path) -> Path:
         return self.copy / path.resolve().relative_to(self.tree) if self.in_working_tree(path.resolve()) else path
 
-    def file_of(self, kernel: Kernel) -> PurePath | None:
+    def file_of(self, code: str | UserCode) -> PurePath | None:
         """Within the repository, for a function that is named by its file."""
-        if isinstance(code := kernel.key, str) or not code.is_file:
-            return None
-        path = Path(code.location).resolve()
-        return path.relative_to(self.tree) if path.is_relative_to(self.tree) else None
+        file = named_file(code)
+        return file.relative_to(self.tree) if file and file.is_relative_to(self.tree) else None
 
-    def source_of(self, kernel: Kernel) -> object:
-        code, file = kernel.key, self.file_of(kernel)
-        return code.moved_to(self.copy / file) if file and not isinstance(code, str) else code
+    def own_version(self, code: str | UserCode) -> str | UserCode:
+        if isinstance(code, str) or not code.is_file:
+            return code
+        return code.moved_to(self.copy / file if (file := self.file_of(code)) else str(named_file(code)))
 
     def tidy(self, reason: str) -> str:
         """Without the copy's folder, which means nothing to the user."""
@@ -135,7 +158,9 @@ class SideWorker(Worker):
         self, side: Side, kernels: list[Kernel], threads: int | None, environment: Mapping[str, str] = {}
     ) -> None:
         numba_cache = {"NUMBA_CACHE_DIR": str(side.folder / "numba")}
-        super().__init__(kernels[0], threads, _QUIET_WHEN_IDLE | numba_cache | dict(environment))
+        super().__init__(
+            kernels[0] if kernels else KERNELS["auto"], threads, _QUIET_WHEN_IDLE | numba_cache | dict(environment)
+        )
         self.side, self.kernels = side, kernels
         self.lacks: dict[str, str] = {}
         self.error: str | None = None  # why the revision does not import
@@ -146,10 +171,24 @@ class SideWorker(Worker):
         return [interpreter.executable, "-P", "-u", "-c", _BOOT, json.dumps(settings)]
 
     def _load(self) -> None:
-        sources = {kernel.name: self.side.source_of(kernel) for kernel in self.kernels}
+        self.ask("enter", self.side.placement())
+        if self.kernels:
+            self._load_kernels()
+
+    def take(self, kernels: list[Kernel]) -> None:
+        """Import these, in the process that is running if that can be done."""
+        # Code that was surveyed there has imported the measuring knnbench, where the side has one of its own.
+        if self.side.layout.root_of("knnbench", is_package=True):
+            self.close()
+        self.kernels = kernels
+        self._load_kernels() if self._process else self.start()
+
+    def _load_kernels(self) -> None:
+        sources = {kernel.name: self.side.own_version(kernel.key) for kernel in self.kernels}
+        self.lacks, self.error = {}, None
         try:
-            self.lacks = self.ask("load_revision", self.side.placement(), sources, self.side.must_hold_kernels)
+            self.lacks = self.ask("load_revision", sources, self.side.must_hold_kernels)
         except CaseError as error:
             if not self._process:
                 raise
-            self.error = error.reason  # The worker lives on, to tell which imports it missed.
+            self.error = error.reason  # the worker lives on, to tell which imports it missed

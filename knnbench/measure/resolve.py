@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import cloudpickle
 
@@ -22,6 +22,11 @@ from knnbench.kernels.user.signatures import Form, is_k
 from knnbench.plan.options import Options, listed, names, seconds
 from knnbench.plan.params import Params, combinations, read_params
 from knnbench.worker.handle import STARTING_LIMIT, CaseError, Worker
+
+
+class Surveyor(Protocol):
+    def about(self, code: UserCode, request: str, limit: float = STARTING_LIMIT) -> Any:
+        """The answer to one of `SurveySession`'s requests."""
 
 
 class _Surveyor(Worker):
@@ -50,11 +55,14 @@ class _Choice:
         return self.label or self.kernel.name
 
 
-def resolved(options: Options) -> Options:
-    """The options with `kernel` and `baseline` as kernels, each under a name of its own."""
+def resolved(options: Options, surveyor: Surveyor | None = None) -> Options:
+    """The options with `kernel` and `baseline` as kernels, each under a name of its own.
+
+    With a `surveyor`, that looks at the code, in place of workers that import it from where it is.
+    """
     params, arrays = read_params(options.param), (names(options.arrays, "--arrays", ARRAYS) or ARRAYS)[0]
     wanted = _labelled(options.kernel)
-    with _Survey(params, arrays, seconds(options.timeout, "--timeout")) as survey:
+    with _Survey(params, arrays, seconds(options.timeout, "--timeout"), surveyor) as survey:
         choices = [choice for label, given in wanted for choice in survey.choices(label, given)]
         _name_apart(choices)
         baseline = None if options.baseline is None else _baseline(options.baseline, choices, params)
@@ -82,11 +90,11 @@ def _labelled(kernel: Any) -> list[tuple[str, Any]]:
 
 
 class _Survey(ExitStack):
-    def __init__(self, params: Params, arrays: str, timeout: float) -> None:
+    def __init__(self, params: Params, arrays: str, timeout: float, surveyor: Surveyor | None) -> None:
         super().__init__()
         self.params = {name: values[0] for name, values in params.items()}
-        self.arrays, self.timeout = arrays, timeout
-        self.workers: dict[str, _Surveyor] = {}
+        self.arrays, self.timeout, self.surveyor = arrays, timeout, surveyor
+        self.workers: dict[str, Surveyor] = {}
 
     def choices(self, label: str, given: Any) -> list[_Choice]:
         kernel = find(given)
@@ -95,7 +103,7 @@ class _Survey(ExitStack):
         code = replace(kernel.source, params=self.params, arrays=self.arrays)
         # Two folders may each have a module of one name.
         if code.location not in self.workers:
-            self.workers[code.location] = self.enter_context(_Surveyor(kernel, None))
+            self.workers[code.location] = self.surveyor or self.enter_context(_Surveyor(kernel, None))
         worker = self.workers[code.location]
         members = _loaded(worker, code, "load_candidates")
         if members is None:
@@ -109,19 +117,19 @@ class _Survey(ExitStack):
         labels = [f"{label}:{member}" if label and len(found) > 1 else label for member in found]
         return [self._choice(worker, given, code.member(name), own) for name, own in zip(found, labels, strict=True)]
 
-    def _is_distance_function(self, worker: _Surveyor, code: UserCode) -> bool:
+    def _is_distance_function(self, worker: Surveyor, code: UserCode) -> bool:
         try:
             worker.about(code, "load_candidates")  # imports it again, if the last one ended the process
             return bool(worker.about(code, "is_distance_function", self.timeout))
         except CaseError:
             return True  # its cases will report the crash or the hang
 
-    def _choice(self, worker: _Surveyor, given: Any, code: UserCode, label: str) -> _Choice:
+    def _choice(self, worker: Surveyor, given: Any, code: UserCode, label: str) -> _Choice:
         form, takes = _loaded(worker, code, "load_form")
         return _Choice(given, find(code).of_form(Form(form)), label, tuple(takes))
 
 
-def _loaded(worker: _Surveyor, code: UserCode, request: str) -> Any:
+def _loaded(worker: Surveyor, code: UserCode, request: str) -> Any:
     """A mistyped or broken file is bad input, not a failed case."""
     try:
         return worker.about(code, request)

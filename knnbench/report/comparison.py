@@ -5,7 +5,7 @@ import math
 import re
 from collections import Counter
 from dataclasses import asdict
-from statistics import median
+from statistics import median, median_low
 from typing import Any
 
 from knnbench.analysis.intervals import Estimate
@@ -28,9 +28,13 @@ def _ratio(value: float) -> str:
     return "" if math.isnan(value) else f"{value:.3f}" if value < 10 else text.number(value)
 
 
+def _peak(peaks: list[int]) -> int | None:
+    return median_low(peaks) if peaks else None
+
+
 def cells(outcome: Outcome) -> list[str]:
     """The ratio, its interval, the pairs, and HEAD's peak memory."""
-    peak = outcome.head_peak_bytes
+    peak = _peak(outcome.head_peaks)
     pairs = str(len(outcome.log_ratios) or "")
     return [_ratio(outcome.ratio.value), interval(outcome.ratio), pairs, "" if peak is None else format_bytes(peak)]
 
@@ -127,8 +131,8 @@ def outcome_fields(outcome: Outcome) -> dict[str, Any]:
         "pairs": len(outcome.log_ratios),
         "disturbed_pairs": outcome.disturbed_pairs,
         "base_seconds": median(outcome.base_seconds) if outcome.base_seconds else None,
-        "base_peak_bytes": outcome.base_peak_bytes,
-        "head_peak_bytes": outcome.head_peak_bytes,
+        "base_peak_bytes": _peak(outcome.base_peaks),
+        "head_peak_bytes": _peak(outcome.head_peaks),
         "reason": outcome.reason,
     }
 

@@ -101,6 +101,22 @@ def l2(A, B, work=l2, seen={}):
     assert "1 slower" in compare("HEAD~").stdout
 
 
+def test_a_file_stands_for_the_functions_of_both_sides_in_any_form(commit):
+    searching = """
+def nearest(A, B, k, chunk):
+    return np.argsort(l2(A, B), axis=1)[:, :k]
+"""
+    commit({"dist.py": GOOD_KERNEL + searching + "def old_l2(A, B): return l2(A, B)"})
+    commit({"dist.py": GOOD_KERNEL + searching.replace("[:, :k]", "[:, chunk : chunk + k]")})
+    done = compare("HEAD~", "--json", "--param", "chunk=0,1", "--budget", 0.01, kernel="dist.py")
+    assert {(case["kernel"], case["op"], case["verdict"]) for case in json.loads(done.stdout)["cases"]} == {
+        ("dist.py:l2", "pairwise", "undecided"),
+        ("dist.py:nearest[chunk=0]", "search", "undecided"),
+        ("dist.py:nearest[chunk=1]", "search", "wrong"),
+        ("dist.py:old_l2", "pairwise", "only in BASE"),
+    }
+
+
 def test_too_little_time_is_undecided_and_unloaded_changes_are_named(commit):
     commit({"dist.py": GOOD_KERNEL})
     commit({"other.py": "SLOW = True"})
@@ -122,6 +138,8 @@ def test_bad_input(commit):
         (compare("nowhere"), "unknown revision"),
         (compare("HEAD~"), "does not import"),
         (compare("HEAD", kernel="simd"), "--kernel dist.py:l2"),
+        (compare("HEAD", kernel="dist.py:l3"), "has no 'l3'"),
+        (compare("HEAD", kernel="scipy.spatial.distance:cdist"), "none of this repository's code"),
         (compare("HEAD", "--threshold", "nan"), "--threshold"),
         (compare("--base-python", "nowhere"), "no Python at nowhere"),
     ]:

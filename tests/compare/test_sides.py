@@ -4,6 +4,7 @@ import os
 import shutil
 import sys
 import sysconfig
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -45,15 +46,13 @@ def runs(tmp_path_factory):
     """What a revision's function says that it is."""
 
     def runs(revision, kernel="dist.py:l2", build=None):
-        repository, plan = Repository(), comparison_plan(Options(kernel, n_test=2, n_train=3, dims=2))
+        repository = Repository()
         commit = revision and repository.commit(revision).hash
         side = Side("the side", repository, commit, Interpreter.current(), tmp_path_factory.mktemp("side"))
-        examiner = Examiner(side, plan, build)
-        try:
-            examiner.prepare()
+        with closing(Examiner(side, 1, build)) as examiner:
+            plan = comparison_plan(Options(kernel, n_test=2, n_train=3, dims=2), examiner)
+            examiner.prepare(plan)
             return examiner.error or examiner.finding(plan.cases[0]).judgement.reason.rpartition("I am ")[2]
-        finally:
-            examiner.close()
 
     return runs
 
@@ -135,7 +134,8 @@ def test_a_build_command_sees_its_own_commit_and_runs_once_for_it(commit, runs, 
     build = f"""echo "NAME = '$(git describe --tags)'" > generated.py; echo built >> {log}"""
     assert [runs("HEAD~", build=build), runs("v1", build=build)] == ["v1", "v1"]
     assert log.read_text() == "built\n"
-    assert runs("HEAD", build="echo 'x.c:3:1: error: no way'; false") == "does not build: x.c:3:1: error: no way"
+    with pytest.raises(InputError, match=r"does not build: x\.c:3:1: error: no way"):
+        runs("HEAD", build="echo 'x.c:3:1: error: no way'; false")
 
 
 @needs_compiler
