@@ -16,11 +16,11 @@ def read_json(path: Path) -> Any:
 
 
 def write_atomically(path: Path, content: str | bytes) -> None:
-    """A reader, or a crash, finds the old file or the new one and never a part."""
+    """A reader, or a crash, finds the old file or the new one and never a part. A lone surrogate becomes "?"."""
     draft = path.with_name(f".{path.name}.draft")
     try:
         with draft.open("wb") as file:
-            file.write(content.encode() if isinstance(content, str) else content)
+            file.write(content.encode(errors="replace") if isinstance(content, str) else content)
             file.flush()
             os.fsync(file.fileno())
         draft.replace(path)

@@ -10,13 +10,12 @@ import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any, Self
 
 import cloudpickle
 
 from knnbench.data.synthetic import Inputs
-from knnbench.errors import is_debugging
+from knnbench.errors import is_debugging, shareable
 from knnbench.kernels.table import Kernel
 from knnbench.oracle.status import Skip, Status
 from knnbench.plan.case import Case
@@ -55,10 +54,8 @@ class CaseError(Exception):
     def __init__(
         self, status: str, reason: str, hung: bool = False, worker: "Worker | None" = None, skip: Skip = Skip.IMPOSSIBLE
     ) -> None:
-        # Reasons are stored and shared, so they are one line and give no home folder away.
-        reason = " ".join(reason.replace(os.path.join(Path.home(), ""), "~" + os.sep).split())
-        super().__init__(reason[:300])
-        self.status, self.reason, self.hung, self.worker = Status(status), reason[:300], hung, worker
+        super().__init__(" ".join(reason.split())[:300])  # with its paths, for a message that is not stored
+        self.status, self.reason, self.hung, self.worker = Status(status), shareable(reason[:3000])[:300], hung, worker
         self.skip = skip
 
 
