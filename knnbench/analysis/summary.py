@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
+from copy import copy
 from dataclasses import asdict, dataclass, replace
 from typing import Any, TypeVar
 
@@ -82,7 +83,17 @@ class Summary:
         self.baseline = baseline or run.baseline or self._first_that_works()
         own = [result for result in run.results if result.case.kernel == self.baseline]
         bases = {result.case.problem: result for result in own if result.timed and not result.disturbed}
-        self.rows = [self._row(result, bases.get(result.case.problem)) for result in run.results]
+        self._hold([self._row(result, bases.get(result.case.problem)) for result in run.results])
+
+    def only(self, wanted: Callable[[Case], bool]) -> "Summary":
+        """Some of the cases. Their speedups stay, even if the baseline's cases are not among them."""
+        part = copy(self)
+        part._hold([row for row in self.rows if wanted(row.case)])
+        part.kernels = [kernel for kernel in self.kernels if any(row.case.kernel == kernel for row in part.rows)]
+        return part
+
+    def _hold(self, rows: list[Row]) -> None:
+        self.rows = rows
         self.timed = [row for row in self.rows if row.result.timed]
         self.ranked = [row for row in self.timed if row.result.ranked]
         self.problems = grouped(self.rows, lambda row: row.case.problem)

@@ -110,20 +110,32 @@ def crossovers(summary: Summary) -> list[Crossover]:
     return found
 
 
+def our_kernel(summary: Summary) -> str:
+    """The one that stands for knnbench on the CPU."""
+    return "auto" if "auto" in summary.kernels else "simd"
+
+
 def leads(*summaries: Summary) -> list[Lead]:
-    """A lead for each problem. Over several runs it is the smallest, which gives each peer its best showing."""
-    found = []
+    """A lead for each problem. Over several runs it is the smallest, which gives each peer its best showing.
+
+    A problem that is in doubt in one run has none, as another run may lack the fastest peer.
+    """
+    found, in_doubt = [], set()
     for summary in summaries:
         peers = {name for name, kernel in summary.run.kernels.items() if kernel["role"] == "peer"}
         on_cpu = peers - {"kdtree", *_ON_CARD.values()} | {"no_loop"}
-        contests = {"auto" if "auto" in summary.kernels else "simd": on_cpu} | {a: {b} for a, b in _ON_CARD.items()}
+        contests = {our_kernel(summary): on_cpu} | {a: {b} for a, b in _ON_CARD.items()}
         for rows in grouped(summary.timed, lambda row: row.case.problem).values():
             by_kernel = {row.case.kernel: row for row in rows if row.result.ranked}
             for ours, theirs in contests.items():
                 if ours in by_kernel and (rivals := ranking([row for row in rows if row.case.kernel in theirs])):
                     found.append(Lead(by_kernel[ours], rivals[0]))
+                elif any(row.result.disturbed for row in rows):
+                    in_doubt |= {row.case for row in rows if row.case.kernel == ours}
     by_problem = grouped(found, lambda lead: lead.ours.case)
-    return [min(candidates, key=lambda lead: lead.ratio) for candidates in by_problem.values()]
+    return [
+        min(candidates, key=lambda lead: lead.ratio) for case, candidates in by_problem.items() if case not in in_doubt
+    ]
 
 
 def mean_speedups(summary: Summary, op: str) -> Means:

@@ -13,17 +13,20 @@ def report(
     paths: Annotated[
         list[Path], typer.Argument(metavar="PATH...", help="Results of knnbench, asv or pytest-benchmark.")
     ],
+    kernel: Annotated[o.Many, typer.Option(metavar="NAMES", help="Show only these kernels.")] = None,
+    op: o.Op = None,
+    metric: o.Metric = None,
     baseline: o.Baseline = None,
     predict: Annotated[str | None, typer.Option(metavar="MxNxD", help="Predict time and memory at a shape.")] = None,
     out: o.Out = None,
     details: o.Details = False,
 ) -> None:
     """Tables and plots from stored results."""
+    from knnbench.analysis.configurations import with_configurations
     from knnbench.analysis.history import by_machine, commit_name, machine_name
-    from knnbench.analysis.summary import Summary
-    from knnbench.analysis.winners import leads
     from knnbench.report import tables, text
     from knnbench.report.results import Results
+    from knnbench.report.selection import choose
     from knnbench.store.folder import new_folder, require_usable
     from knnbench.store.readers import read_all
 
@@ -31,9 +34,11 @@ def report(
     if writes := bool(out or not shape):
         require_usable(out)
     runs = [run for path in paths for run in read_all(path)]
+    newest = [history[-1] for history in by_machine(runs)]
+    selection = choose(newest, kernel, op, metric)
     latest = [
-        Results(history[-1], Path(), baseline, runs if not place else ())
-        for place, history in enumerate(by_machine(runs))
+        Results(run, Path(), baseline, runs if not place else (), others, selection)
+        for place, (run, *others) in enumerate(with_configurations([r for r in newest if selection.of_run(r).results]))
     ]
     if shape and not any(results.laws for results in latest):
         raise InputError("nothing can be predicted: there is no sweep along m, n or d")
@@ -48,13 +53,9 @@ def report(
         )
         if writes:
             with new_folder(out / f"machine_{place + 1}" if out and place else out, "report_") as own:
-                results.write(own)
+                results.write(own, for_papers=True)
             out = out if place else own
             print(f"Report: {own / 'report.html'}", file=sys.stderr)
-    if len(peers := [Summary(run) for run in runs if run.preset == "peers"]) > 1:
-        print(
-            f"== Over all {len(peers)} runs, with each peer at its best", *tables.lead_tables(leads(*peers)), sep="\n\n"
-        )
 
 
 def _shape(typed: str) -> tuple[int, int, int]:

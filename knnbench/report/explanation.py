@@ -6,14 +6,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import msgspec
+from msgspec.structs import replace
 
 from knnbench.analysis.causes import Cause, Evidence, diagnose, moved_bytes
+from knnbench.analysis.summary import Summary
 from knnbench.errors import InputError
 from knnbench.kernels.memory import format_bytes
 from knnbench.report import text
 from knnbench.report.reasons import reason, rough
 from knnbench.report.text import Table
-from knnbench.store.run import Run
 from knnbench.store.signals import Probed, Probes
 
 if TYPE_CHECKING:
@@ -30,6 +31,14 @@ class Explanation:
         }
         names = [probed.case.kernel for probed in probes.kernels]
         self._labels = dict(zip(names, text.short_names(names), strict=True))
+
+    @classmethod
+    def of(cls, summary: Summary) -> "Explanation | None":
+        """What the run stored, for the summary's kernels."""
+        if not (probes := summary.run.probes):
+            return None
+        kernels = [probed for probed in probes.kernels if probed.case.kernel in summary.kernels]
+        return cls(replace(probes, kernels=kernels)) if kernels else None
 
     @property
     def ok(self) -> bool:
@@ -99,7 +108,7 @@ class Explanation:
                 continue
             words, details = reason(e), []
             if line := e.signals.slowest_line:
-                details.append(f"{line.share:.0%} in {line.file}:{line.number}  {line.code}")
+                details.append(f"{line.share:.0%} of the time is in {line.file}:{line.number}: {line.code}")
             found.append((f"{label} {words.sentence} {words.advice}", details))
         return found
 
@@ -171,8 +180,7 @@ class Explanation:
         }
 
 
-def short_reasons(run: Run) -> dict[str, str]:
+def short_reasons(summary: Summary) -> dict[str, str]:
     """A phrase for each kernel that the run explained."""
-    if not run.probes:
-        return {}
-    return {kernel: reason(evidence).phrase for kernel, evidence in Explanation(run.probes).evidence.items()}
+    explanation = Explanation.of(summary)
+    return {kernel: reason(found).phrase for kernel, found in explanation.evidence.items()} if explanation else {}

@@ -8,10 +8,9 @@ from knnbench.analysis.intervals import seconds
 from knnbench.analysis.summary import grouped, without_sizes
 from knnbench.plan.case import Case
 from knnbench.report import text
-from knnbench.report.canvas import Plot, legend, log_axis, looks, panels
+from knnbench.report.canvas import MOST_PANELS, Plot, legend, log_axis, looks, not_drawn, panels
 from knnbench.store.run import Run
 
-_MOST_PANELS = 8
 _MOST_LABELS = 12
 
 
@@ -33,7 +32,7 @@ def _line(times: list[dict[Case, float]], cases: list[Case]) -> dict[int, float]
 
 def _plot(history: list[Run], name: str) -> Plot | None:
     times = [
-        {result.case: seconds(result.round_seconds).value for result in run.results if result.timed} for run in history
+        {result.case: seconds(result.round_seconds).value for result in run.results if result.ranked} for run in history
     ]
     cases = list(dict.fromkeys(case for found in times for case in found))
     lines = {
@@ -50,7 +49,8 @@ def _plot(history: list[Run], name: str) -> Plot | None:
     look = looks(case.kernel for case in cases)
     handles: dict[str, Any] = {}
     title = f"Time against commit: {machine_name(history[0])}"
-    with panels(name, title, min(len(lines), _MOST_PANELS), 3.5) as (plot, grid):
+    count = min(len(lines), MOST_PANELS)
+    with panels(name, title, count, 3.5, left_out=not_drawn(count, len(lines))) as (plot, grid):
         for axes, (key, by_kernel) in zip(grid, lines.items(), strict=False):
             for kernel, line in by_kernel.items():
                 (handles[kernel],) = axes.plot(list(line), list(line.values()), **look[kernel])

@@ -1,58 +1,32 @@
 """The report: one HTML file that needs no network."""
 
 import base64
-from typing import Any
+from typing import Any, NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from knnbench.analysis.scaling import Law
-from knnbench.analysis.summary import Row, Summary
-from knnbench.analysis.winners import crossovers, leads, mean_speedups
-from knnbench.plan.case import TIMED_OPS
-from knnbench.report import findings, serving, tables, text, tuning
+from knnbench.analysis.summary import Summary
+from knnbench.analysis.winners import crossovers, leads
+from knnbench.report import findings, lookup, serving, tables, tuning
 from knnbench.report.canvas import Plot
+from knnbench.report.explanation import Explanation
+from knnbench.report.headline import headline
 from knnbench.report.text import Table
 
-_WINNERS_PER_OP = 2
+_CHANGES_PER_OP = 4
 
 
-def render(summary: Summary, laws: list[Law], plots: list[Plot]) -> str:
-    def figures(*prefixes: str) -> list[dict[str, str]]:
-        chosen = (plot for plot in plots if plot.name.startswith(prefixes))
-        return [{"title": plot.title, "svg": base64.b64encode(plot.svg).decode()} for plot in chosen]
+class _Section(NamedTuple):
+    title: str
+    plots: list[Plot]
+    tables: list[Table]
+    findings: list[str]
+    note: str
 
-    def section(title: str, note: str, shown: list[dict[str, str]], *listed: Table) -> dict[str, Any]:
-        return {"title": title, "note": note, "figures": shown, "tables": [table for table in listed if table.rows]}
 
-    sections = [
-        section("Prepared and approximate search", "", figures("recall"), *serving.query_tables(summary)),
-        section("Speedup", "Bands are 95% intervals over fresh processes.", figures("speedup")),
-        section("Time", "", figures("time", "history"), *tuning.best_value_tables(summary)),
-        section(
-            "Who wins where",
-            "",
-            figures("winners"),
-            *tables.lead_tables(leads(summary)),
-            tables.crossover_table(crossovers(summary)),
-        ),
-        section(
-            "Scaling",
-            "The exponent p in time = overhead + a·sizeᵖ, with its 95% interval.",
-            [],
-            *tables.scaling_tables(laws),
-        ),
-        section("Memory", "The peak during the call, beyond its inputs.", figures("memory")),
-        section(
-            "Accuracy",
-            "Errors are relative for Euclidean and absolute for cosine.",
-            figures("error"),
-            tables.recall_table(summary),
-            tables.accuracy_table(summary),
-        ),
-        section("Compilation", "", [], tables.first_call_table(summary)),
-        section("Efficiency", "", [], tables.efficiency_table(summary)),
-    ]
-    means = {op: mean_speedups(summary, op).speedups for op in TIMED_OPS}
+def render(summary: Summary, runs: list[Summary], laws: list[Law], plots: list[Plot]) -> str:
+    """`runs` are those that `summary` was put together from: itself, unless it is over several configurations."""
     environment = Environment(
         loader=PackageLoader("knnbench", "report"),
         autoescape=True,
@@ -60,48 +34,69 @@ def render(summary: Summary, laws: list[Law], plots: list[Plot]) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    environment.filters["base64"] = lambda content: base64.b64encode(content).decode()
+    cases = lookup.cases(summary)
     return environment.get_template("page.html").render(
         run=summary.run,
         baseline=summary.baseline,
-        findings=[
-            *findings.held_cores(summary),
-            *findings.card(summary),
-            *findings.speedups(summary),
-            *findings.who_wins(summary, _WINNERS_PER_OP),
-            *serving.approximate_findings(summary),
-            *findings.doubts(summary),
-            *findings.agreement(summary),
-            *findings.memory(summary),
-        ],
+        answer=headline(summary, runs),
+        sections=[found for found in _sections(summary, runs, laws, plots) if any(found[1:4])],
+        problems=lookup.problems(runs),
+        cases=cases,
+        filters=lookup.filters(cases),
         omissions=findings.omissions(summary),
-        sections=[found for found in sections if found["figures"] or found["tables"]],
-        cases=list(map(_cells, summary.rows)),
-        kernels=[
-            {
-                "name": name,
-                "speedups": ", ".join(f"{op} {text.speedup(means[op][name])}" for op in TIMED_OPS if name in means[op]),
-                **kernel,
-            }
-            for name, kernel in summary.run.kernels.items()
-        ],
+        kernels={name: info for name, info in summary.run.kernels.items() if name in summary.kernels},
         environment={name.replace("_", " "): _plain(value) for name, value in summary.run.environment.items() if value},
     )
 
 
-def _cells(row: Row) -> list[tuple[str, float | str]]:
-    """Each cell's text, and the number that it sorts by if it has one."""
-    case, result = row.case, row.result
+def _sections(summary: Summary, runs: list[Summary], laws: list[Law], plots: list[Plot]) -> list[_Section]:
+    def section(title: str, prefix: str | None, *shown: Table | str, note: str = "") -> _Section:
+        """It has the plots whose names begin with `prefix`."""
+        own_plots = [plot for plot in plots if prefix and plot.name.startswith(prefix)]
+        own_tables = [table for table in shown if isinstance(table, Table) and table.rows]
+        return _Section(title, own_plots, own_tables, [line for line in shown if isinstance(line, str)], note)
 
-    def numeric(value: float | None, shown: Any) -> tuple[str, float | str]:
-        return ("", "") if value is None or value != value else (shown(value), f"{value:.4g}")
-
+    why: list[Table | str] = []
+    if explanation := Explanation.of(summary):
+        accounts = [" ".join([sentence, *details]) for sentence, details in explanation.accounts()]
+        why = [*accounts, *explanation.notes(), explanation.table()]
+    found_leads = leads(*runs)
     return [
-        *((word, "") for word in (case.kernel, case.op, case.metric, case.dtype, case.data)),
-        *((str(size or ""), "") for size in (*case.shape, case.k, case.threads)),
-        numeric(row.seconds.value, lambda value: f"{text.duration(value)} {text.margin(row.seconds)}"),
-        numeric(row.speedup.value, lambda value: f"{text.speedup(value)} {text.margin(row.speedup)}"),
-        numeric(result.max_error, "{:.0e}".format),
-        (tables.status(row) + (f": {result.reason}" if result.reason else ""), ""),
+        section(
+            "Prepared and approximate search",
+            "recall",
+            *serving.approximate_findings(summary),
+            *serving.query_tables(summary),
+        ),
+        section("Speedup", "speedup", note="Bands are 95% intervals over fresh processes."),
+        section("Why", "roofline", *why),
+        section("Time", "time", *tuning.best_value_tables(summary)),
+        section("History", "history"),
+        section(
+            "Who wins where",
+            "winners",
+            # Over several configurations, only the leads compare times of one run.
+            *(findings.who_wins(summary, _CHANGES_PER_OP) if len(runs) == 1 else []),
+            *tables.lead_tables(found_leads, every_loss=True),
+            tables.crossover_table(crossovers(summary)),
+        ),
+        section(
+            "Scaling",
+            None,
+            *tables.scaling_tables(laws),
+            note="The exponent p in time = overhead + a·sizeᵖ, with its 95% interval.",
+        ),
+        section("Memory", "memory", *findings.memory(summary), note="The peak during the call, beyond its inputs."),
+        section(
+            "Accuracy",
+            "error",
+            tables.recall_table(summary),
+            tables.accuracy_table(summary),
+            note="Errors are absolute for cosine, over the rows' lengths for dot, and otherwise relative.",
+        ),
+        section("Compilation", None, tables.first_call_table(summary)),
+        section("Efficiency", None, tables.efficiency_table(summary)),
     ]
 
 

@@ -15,7 +15,8 @@ from knnbench.analysis.winners import mean_speedups
 from knnbench.kernels.memory import format_bytes
 from knnbench.oracle.judge import TOLERANCE
 from knnbench.report import text
-from knnbench.report.canvas import MOST_PANELS, Plot, legend, log_axis, looks, panels
+from knnbench.report.canvas import MOST_PANELS, Plot, legend, log_axis, looks, not_drawn, panels
+from knnbench.report.explanation import Explanation
 from knnbench.report.serving import recall_plot
 from knnbench.report.tuning import param_plots
 from knnbench.report.winner_map import winner_map
@@ -36,7 +37,7 @@ def _peak(row: Row) -> Estimate:
 
 
 def _speedup_title(summary: Summary) -> str:
-    return f"Speedup over {text.short_names(summary.kernels)[summary.kernels.index(summary.baseline)]}"
+    return f"Speedup over {text.short_names(dict.fromkeys([summary.baseline, *summary.kernels]))[0]}"
 
 
 def run_plots(summary: Summary) -> list[Plot]:
@@ -45,10 +46,11 @@ def run_plots(summary: Summary) -> list[Plot]:
         _Quantity("time", "Time per call", lambda row: row.seconds, text.duration),
         _Quantity("memory", "Peak memory of a call", _peak, format_bytes),
     ]
-    sweeps = [found[:MOST_PANELS] for axis in AXES if (found := summary.series(axis))]
+    sweeps = [found for axis in AXES if (found := summary.series(axis))]
     plots = [recall_plot(summary), *param_plots(summary), _overview(summary)]
     plots += [_sweep(summary, quantity, series) for quantity in quantities for series in sweeps]
-    plots += [winner_map(summary), _errors(summary)]
+    explanation = Explanation.of(summary)
+    plots += [winner_map(summary), _errors(summary), explanation.roofline() if explanation else None]
     return [plot for plot in plots if plot]
 
 
@@ -61,14 +63,16 @@ def _overview(summary: Summary) -> Plot | None:
     if not means:
         return None
     look, title = looks(summary.kernels), _speedup_title(summary)
-    kernels = [kernel for kernel in summary.kernels if any(kernel in found.speedups for found in means.values())]
-    labels = [textwrap.fill(text.printable(name), 28) for name in text.short_names(kernels)]
-    with panels("speedup", title, len(means), 0.8 + 0.3 * len(kernels)) as (plot, grid):
+    labels = dict(zip(summary.kernels, text.short_names(summary.kernels), strict=True))
+    height = 0.8 + 0.3 * max(len(found.speedups) for found in means.values())
+    missing = dict.fromkeys(labels[kernel] for found in means.values() for kernel in found.left_out)
+    left_out = f"Not drawn, for lack of a clean time on the shared problems: {', '.join(missing)}" if missing else ""
+    with panels("speedup", title, len(means), height, left_out=left_out) as (plot, grid):
         for axes, (op, (by_kernel, problems, _)) in zip(grid, means.items(), strict=True):
             rows = grouped((r for r in summary.ranked if r.case.problem in problems), lambda r: r.case.kernel)
             several = len(problems) > 1
-            for kernel in by_kernel:
-                place = kernels.index(kernel)
+            kernels = sorted(by_kernel, key=by_kernel.__getitem__, reverse=True)
+            for place, kernel in enumerate(kernels):
                 colour, values = look[kernel]["color"], [row.speedup.value for row in rows[kernel]]
                 if several:
                     axes.plot(values, [place] * len(values), "|", color=colour, alpha=0.5, markersize=9)
@@ -78,7 +82,7 @@ def _overview(summary: Summary) -> Plot | None:
                 axes.text(
                     1.02, place, text.speedup(by_kernel[kernel]), transform=axes.get_yaxis_transform(), va="center"
                 )
-            axes.set_yticks(range(len(kernels)), labels if axes is grid[0] else [""] * len(kernels))
+            axes.set_yticks(range(len(kernels)), [textwrap.fill(text.printable(labels[k]), 28) for k in kernels])
             axes.set_ylim(len(kernels) - 0.5, -0.5)
             axes.axvline(1, color="#888888", linewidth=0.8, zorder=0)
             log_axis(axes, "x", text.times)
@@ -97,11 +101,14 @@ def _sweep(summary: Summary, quantity: _Quantity, sweeps: list[Series]) -> Plot 
     sweeps = [series for series in sweeps if any(map(known, series.by_kernel.values()))]
     if not sweeps:
         return None
-    axis, look = sweeps[0].axis, looks(summary.kernels)
+    axis, look, wanted = sweeps[0].axis, looks(summary.kernels), len(sweeps)
+    by_op = grouped(sweeps, lambda series: series.fixed.op)
+    if wanted > MOST_PANELS:  # each operation keeps its share
+        sweeps = [series for own in by_op.values() for series in own[: MOST_PANELS // len(by_op)]]
     handles: dict[str, Any] = {}
     title = f"{quantity.title}, by {text.AXIS_NAMES[axis]}"
     several_threads = len({series.fixed.threads for series in sweeps}) > 1
-    with panels(f"{quantity.name}_{axis}", title, len(sweeps)) as (plot, grid):
+    with panels(f"{quantity.name}_{axis}", title, len(sweeps), left_out=not_drawn(len(sweeps), wanted)) as (plot, grid):
         for axes, series in zip(grid, sweeps, strict=True):
             every_size = [size for rows in series.by_kernel.values() for size in series.sizes(known(rows, False))]
             for kernel, rows in series.by_kernel.items():
@@ -120,6 +127,7 @@ def _sweep(summary: Summary, quantity: _Quantity, sweeps: list[Series]) -> Plot 
                     heights = np.clip([quantity.of(row).value for row in rows], *axes.get_ylim())
                     style: dict[str, Any] = look[kernel] | {"linestyle": "", "markerfacecolor": "none", "markersize": 7}
                     axes.plot(series.sizes(rows), heights, clip_on=False, **style)
+                    axes.plot([], [], label=_DOUBTFUL)  # so that this panel's own legend has the key
                     handles[_DOUBTFUL] = Line2D(
                         [], [], color="#666666", marker="o", markerfacecolor="none", linestyle=""
                     )
@@ -149,6 +157,7 @@ def _errors(summary: Summary) -> Plot | None:
         for (*_, data), cases in sorted(kinds.items())
         if not offset_shapes or data in ("gaussian", "offset")
     ]
+    wanted = len(chosen)
     chosen = [case for case in chosen if case.metric == chosen[0].metric][:MOST_PANELS]
     if not chosen:
         return None
@@ -157,7 +166,10 @@ def _errors(summary: Summary) -> Plot | None:
     # One scale for all panels, or a difference in the last bit would look like a gulf.
     errors = [row.result.max_error or _NO_ERROR for case in chosen for row in checked[case]]
     errors += [TOLERANCE[case.dtype] for case in chosen]
-    with panels("error", "Largest error against time", len(chosen)) as (plot, grid):
+    with panels("error", "Largest error against time", len(chosen), left_out=not_drawn(len(chosen), wanted)) as (
+        plot,
+        grid,
+    ):
         for axes, case in zip(grid, chosen, strict=True):
             for row in checked[case]:
                 style: dict[str, Any] = look[row.case.kernel] | {"linestyle": "", "markersize": 8}

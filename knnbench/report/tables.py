@@ -8,21 +8,29 @@ from knnbench.analysis.summary import SIZE_AXES, Row, Summary, grouped, without_
 from knnbench.analysis.winners import Crossover, Lead, mean_speedups
 from knnbench.kernels.memory import format_bytes
 from knnbench.oracle.status import Status
-from knnbench.plan.case import Shape
+from knnbench.plan.case import Case, Shape
 from knnbench.report import text
 from knnbench.report.text import Table
 
 _WORST_SHOWN = 4
 DISTURBED_MARK, INEXACT_MARK = "?", "~"
+KEY = (
+    "Cells are speedups with 95% intervals, where 1/4 is four times slower, or times where there is no speedup. "
+    f"×/÷3 is within a factor of 3. {INEXACT_MARK} marks an inexact result, and {DISTURBED_MARK} a disturbed time."
+)
+
+
+def example_problem(summary: Summary) -> Case | None:
+    """The largest of those that the most kernels ran."""
+    timed = grouped(summary.ranked or summary.timed, lambda row: row.case.problem)
+    return max(timed, key=lambda problem: (len(timed[problem]), math.prod(problem.shape)), default=None)
 
 
 def ladder_table(summary: Summary) -> Table:
-    """A line per kernel: its mean speedups, and its time on the largest problem that the most kernels ran."""
+    """A line per kernel: its mean speedups, and its time on one problem."""
     means = {op: mean_speedups(summary, op) for op in dict.fromkeys(row.case.op for row in summary.rows)}
-    timed = grouped(summary.ranked or summary.timed, lambda row: row.case.problem)
-    if not timed:
+    if not (example := example_problem(summary)):
         return Table("", [], [])
-    example = max(timed, key=lambda problem: (len(timed[problem]), math.prod(problem.shape)))
     times = {row.case.kernel: _cell(row, as_time=True) for row in summary.problems[example]}
     lines = [
         [
@@ -101,12 +109,12 @@ def accuracy_table(summary: Summary) -> Table:
     )
 
 
-def lead_tables(leads: list[Lead]) -> list[Table]:
+def lead_tables(leads: list[Lead], every_loss: bool = False) -> list[Table]:
     by_kernel = grouped(leads, lambda lead: lead.ours.case.kernel)
-    return [table for own in by_kernel.values() for table in _lead_tables(own)]
+    return [table for own in by_kernel.values() for table in _lead_tables(own, every_loss)]
 
 
-def _lead_tables(leads: list[Lead]) -> list[Table]:
+def _lead_tables(leads: list[Lead], every_loss: bool) -> list[Table]:
     means, worst = [], []
     for op, found in grouped(leads, lambda lead: lead.ours.case.op).items():
         by_dtype = grouped(found, lambda lead: lead.ours.case.dtype)
@@ -115,13 +123,18 @@ def _lead_tables(leads: list[Lead]) -> list[Table]:
             means.append(
                 [op, dtype, str(len(ratios)), *map(text.times, (geometric_mean(ratios), min(ratios), max(ratios)))]
             )
-        for lead in sorted(found, key=lambda lead: lead.ratio)[:_WORST_SHOWN]:
+        losses = sum(lead.ratio < 1 for lead in found) if every_loss else 0
+        for lead in sorted(found, key=lambda lead: lead.ratio)[: max(_WORST_SHOWN, losses)]:
             case, times = lead.ours.case, (text.duration(row.seconds.value) for row in lead)
             worst.append([text.setting(case), text.shape(case), lead.peer.case.kernel, *times, text.times(lead.ratio)])
+    lost = sum(lead.ratio < 1 for lead in leads)
+    worst_title = f"Its worst problems. It loses {lost:,} of {len(leads):,}" + (
+        ", all listed" if every_loss and lost else ""
+    )
     title = f"{leads[0].ours.case.kernel} against the fastest brute-force peer on each problem"
     return [
         Table(title, ["operation", "dtype", "problems", "geometric mean", "worst", "best"], means, labels=2),
-        Table("Its worst problems", ["problem", "m×n×d", "peer", "ours", "theirs", "ratio"], worst, labels=3),
+        Table(worst_title, ["problem", "m×n×d", "peer", "ours", "theirs", "ratio"], worst, labels=3),
     ]
 
 

@@ -3,35 +3,35 @@
 from knnbench.analysis.summary import Summary
 from knnbench.analysis.winners import leads
 from knnbench.report import findings, serving, tables, text, tuning
+from knnbench.report.explanation import short_reasons
 
-_KEY = (
-    "Cells are speedups with 95% intervals, where 1/4 is four times slower, or times where there is no speedup. "
-    f"{tables.INEXACT_MARK} marks an inexact result, and {tables.DISTURBED_MARK} a disturbed time."
-)
 _CHANGES_PER_OP = 2
 _MOST_TABLE_LINES = 20
 _MOST_QUERY_TABLES = 2
 
 
-def run_text(summary: Summary, details: bool = False) -> str:
-    """One screen: the full tables only if they are short, or asked for."""
+def run_text(summary: Summary, runs: list[Summary], details: bool = False) -> str:
+    """One screen: the full tables only if they are short, or asked for. Leads are over all of `runs`."""
     served = serving.query_tables(summary, None if details else _MOST_QUERY_TABLES)
     full = tables.speedup_tables(summary) if len(served) < len(summary.problems) or details else []
     by_shape = any(table.header[0] != "kernel" for table in full)
     blocks = list(map(text.paragraph, findings.held_cores(summary)))
     in_full = details or "\n\n".join(map(str, full)).count("\n") < _MOST_TABLE_LINES
     if in_full:
-        blocks += [*map(str, full), *([text.paragraph(_KEY)] if by_shape else [])]
+        blocks += [*map(str, full), *([text.paragraph(tables.KEY)] if by_shape else [])]
     extra = [] if in_full else [tables.ladder_table(summary)]
     # Where each kernel has a line of its own in full, that line has its accuracy.
     if by_shape if in_full else len(summary.problems) <= _MOST_TABLE_LINES / 2:
         extra.append(tables.accuracy_table(summary))
     extra += [*served, *tuning.best_value_tables(summary)]
     extra += [tables.first_call_table(summary), tables.efficiency_table(summary)]
-    extra += tables.lead_tables(leads(summary)) if summary.run.preset in ("peers", "gpu") else []
+    extra += tables.lead_tables(leads(*runs)) if summary.run.preset in ("peers", "gpu") else []
     blocks += [str(table) for table in extra if table.rows]
     means = findings.speedups(summary) if in_full and len(summary.problems) > 1 else []
+    probes, reasons = summary.run.probes, short_reasons(summary)
+    why = [f"{name}: {phrase}" for name, phrase in zip(text.short_names(reasons), reasons.values(), strict=True)]
     sections = {
+        f"Why, at {text.shape(probes.problem)}" if probes else "": why,
         "Agreement": findings.agreement(summary),
         "GPU": findings.card(summary),
         "Who wins where": means + findings.who_wins(summary, _CHANGES_PER_OP) + findings.memory(summary),

@@ -4,7 +4,7 @@ import math
 import re
 import textwrap
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from knnbench.analysis.intervals import Estimate
@@ -45,9 +45,20 @@ def speedup(ratio: float) -> str:
 
 
 def margin(estimate: Estimate) -> str:
-    """The interval's reach above its value, or nothing where there is none. Past tenfold, it says nothing."""
-    reach = estimate.high / estimate.value - 1
-    return "" if math.isnan(reach) else f"±{reach:.0%}" if reach < 9.99 else "±?"
+    """The interval's reach, or nothing where there is none. A wide one is a factor, as it never reaches zero."""
+    reach = estimate.high / estimate.value
+    if math.isnan(reach):
+        return ""
+    return f"±{reach - 1:.0%}" if reach < 1.5 else f"×/÷{reach:.1f}" if reach < 9.95 else "×/÷10+"
+
+
+def interval(estimate: Estimate, shown: Callable[[float], str]) -> str:
+    """In brackets, or nothing where there is none. Past a hundredfold, its ends say nothing."""
+    if math.isnan(estimate.low):
+        return ""
+    return (
+        f"({shown(estimate.low)} to {shown(estimate.high)})" if estimate.high < 100 * estimate.value else "(very wide)"
+    )
 
 
 def percent(share: float | None) -> str:
@@ -78,10 +89,16 @@ def problem(case: Case) -> str:
 
 
 def short_names(kernels: Iterable[str]) -> list[str]:
-    """A long `file.py:Class.method` by its last part, if that tells it from the others."""
-    lasts = {name: re.sub(r"^[^\s(\[]+:(\w+\.)*", "", name) for name in kernels}
-    taken = Counter(lasts.values())
-    return [last if len(name) > _LONG_NAME and taken[last] == 1 else name for name, last in lasts.items()]
+    """A `file.py:Class.method` by its last part if it is long or shares its file, and if that tells it apart."""
+    files = {name: found[0] for name in kernels if (found := re.match(r"[^\s(\[]+:|", name))}
+    sharing = Counter(files.values())
+    options = {}
+    for name, file in files.items():
+        rest = name.removeprefix(file)
+        shortens = file and (len(name) > _LONG_NAME or sharing[file] > 1)
+        options[name] = [re.sub(r"^(\w+\.)+(?=\w)", "", rest), rest] if shortens else []
+    taken = Counter(label for name, labels in options.items() for label in {name, *labels})
+    return [next((label for label in labels if taken[label] == 1), name) for name, labels in options.items()]
 
 
 def printable(text: str) -> str:
@@ -100,10 +117,14 @@ class Table:
     rows: list[list[str]]
     labels: int = 1  # how many of the first columns name the row
 
+    @property
+    def used_columns(self) -> list[int]:
+        return [c for c in range(len(self.header)) if c < self.labels or any(row[c] for row in self.rows)]
+
     def __str__(self) -> str:
         """Columns that do not fit go on in a table below, under the same labels."""
         cells = [[_shortened(printable(cell)) for cell in row] for row in (self.header, *self.rows)]
-        used = [c for c in range(len(self.header)) if c < self.labels or any(row[c] for row in cells[1:])]
+        used = self.used_columns
         widths = {c: max(len(row[c]) for row in cells) for c in used}
         pages = [used[: self.labels]]
         for column in used[self.labels :]:

@@ -1,56 +1,76 @@
-"""The fastest kernel over each pair of axes."""
+"""The fastest kernel over each pair of axes that was swept as a grid."""
 
 from dataclasses import replace
 from itertools import combinations
-from typing import Any
+from typing import Any, NamedTuple
 
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch, Rectangle
 
-from knnbench.analysis.summary import SIZE_AXES, Summary, grouped, without_sizes
+from knnbench.analysis.summary import SIZE_AXES, Summary, grouped
 from knnbench.analysis.winners import winners
 from knnbench.plan.case import Case
 from knnbench.report import text
 from knnbench.report.canvas import Plot, legend, looks, panels
 
-_MOST_PANELS = 12
+_MOST_PANELS = 24
 _MOST_TICKS = 6
+# Sweeps along one axis at a time cross, but fill too few cells to show where a region ends.
+_LEAST_FILLED = 0.8
+
+
+class _Grid(NamedTuple):
+    x: str
+    y: str
+    fixed: Case  # with 0 on both axes
+    cases: list[Case]
 
 
 def winner_map(summary: Summary) -> Plot | None:
     fastest = winners(summary)
-    planes = [
-        (x, y, *plane)
-        for problems in grouped(fastest, without_sizes).values()
-        for x, y in combinations(SIZE_AXES, 2)
-        if (plane := _fullest_plane(problems, x, y))
-    ][:_MOST_PANELS]
-    if not planes or len(summary.kernels) < 2:
+    grids = _spread(_grids(list(fastest)))
+    if not grids:
         return None
+    undrawn = len(fastest) - len({case for grid in grids for case in grid.cases})
+    left_out = f"Not drawn: {undrawn:,} of {len(fastest):,} problems, which the report lists" if undrawn else ""
     look = looks(summary.kernels)
     title = "The fastest kernel. A split cell is a tie; a blank one was not measured"
-    with panels("winners", title, len(planes), 2.5, across=3) as (plot, grid):
-        for axes, (x, y, fixed, cases) in zip(grid, planes, strict=True):
+    with panels("winners", title, len(grids), 2.5, across=3, left_out=left_out) as (plot, all_axes):
+        for axes, (x, y, fixed, cases) in zip(all_axes, grids, strict=True):
             columns, rows = (_mark(axes, which, axis, cases) for which, axis in (("x", x), ("y", y)))
             for case in cases:
                 left, bottom, share = (columns[getattr(case, x)], rows[getattr(case, y)], 0.9 / len(fastest[case]))
                 for place, kernel in enumerate(fastest[case]):
                     corner = left - 0.45 + place * share, bottom - 0.45
-                    axes.add_patch(Rectangle(corner, share, 0.9, color=look[kernel]["color"], linewidth=0))
-            axes.set_title(f"{text.setting(fixed)}\n{text.printable(text.shape(fixed))}", fontsize=9)
-        shown = {kernel for *_, cases in planes for case in cases for kernel in fastest[case]}
+                    axes.add_patch(Rectangle(corner, share, 0.9, color=look[kernel]["color"], lw=0, label=kernel))
+            axes.set_title(f"{text.setting(fixed)}\n{text.shape(fixed)}", fontsize=9)
+        shown = {kernel for grid in grids for case in grid.cases for kernel in fastest[case]}
         legend(plot, {kernel: Patch(color=look[kernel]["color"]) for kernel in summary.kernels if kernel in shown})
     return plot
 
 
-def _fullest_plane(problems: list[Case], x: str, y: str) -> tuple[Case, list[Case]] | None:
-    free: dict[str, Any] = {x: 0, y: 0}
-    planes = [
-        (fixed, cases)
-        for fixed, cases in grouped(problems, lambda case: replace(case, **free)).items()
-        if all(len({getattr(case, axis) for case in cases}) > 1 for axis in free)
-    ]
-    return max(planes, key=lambda plane: len(plane[1]), default=None)
+def _grids(problems: list[Case]) -> list[_Grid]:
+    """The largest first. Each has a problem that no earlier one has."""
+    found = []
+    for x, y in combinations(SIZE_AXES, 2):
+        free: dict[str, Any] = {x: 0, y: 0}
+        for fixed, cases in grouped(problems, lambda case: replace(case, **free)).items():  # noqa: B023
+            across, up = (len({getattr(case, axis) for case in cases}) for axis in free)
+            if min(across, up) > 1 and len(cases) >= _LEAST_FILLED * across * up:
+                found.append(_Grid(x, y, fixed, cases))
+    kept: list[_Grid] = []
+    drawn: set[Case] = set()
+    for grid in sorted(found, key=lambda grid: -len(grid.cases)):
+        if not drawn.issuperset(grid.cases):
+            kept.append(grid)
+            drawn.update(grid.cases)
+    return kept
+
+
+def _spread(grids: list[_Grid]) -> list[_Grid]:
+    """If there are too many, each operation keeps an equal number."""
+    by_op = grouped(grids, lambda grid: grid.fixed.op)
+    return [grid for own in by_op.values() for grid in own[: _MOST_PANELS // len(by_op)]]
 
 
 def _mark(axes: Axes, which: str, axis: str, cases: list[Case]) -> dict[int, int]:

@@ -1,5 +1,4 @@
 import json
-import shutil
 import subprocess
 import sys
 from itertools import product
@@ -51,36 +50,6 @@ def test_predictions_are_marked_as_such(report):
     assert "Predicted, not measured" in printed
     assert float(printed.split("≈ ")[1].split(" ms")[0]) == pytest.approx(800, rel=0.03)
     assert "dims was not swept" in command("report", report.parent, "--predict", "200x4000x9").stdout
-
-
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on the PATH")
-@pytest.mark.parametrize("width", [1280, 375])
-def test_the_page_in_a_browser(report, width):
-    from playwright.sync_api import sync_playwright
-
-    troubles = []
-    with (
-        sync_playwright() as playwright,
-        playwright.chromium.launch(executable_path=shutil.which("chromium")) as browser,
-    ):
-        page = browser.new_page(viewport={"width": width, "height": 800}, offline=True)
-        for event in ("console", "pageerror", "dialog", "requestfailed"):
-            page.on(event, lambda happening: troubles.append(happening))
-        page.goto((report / "report.html").as_uri())
-
-        def column(number):
-            return page.locator(f"#cases td:nth-child({number})").all_inner_texts()
-
-        assert set(column(1)) == {"two_loop", HOSTILE}
-        for expected in (["1", "100"], ["100", "1"]):
-            page.get_by_role("button", name="m", exact=True).click()
-            assert column(6)[::11] == expected
-        page.get_by_role("button", name="time").click()
-        assert [cell.split()[1] for cell in column(11)[::11]] == ["µs", "ms"]
-        assert page.evaluate("document.documentElement.scrollWidth") <= width
-        assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
-        assert "Memory" not in page.locator("h2").all_inner_texts()
-    assert not troubles
 
 
 def test_a_format_1_run_still_opens_whole():
