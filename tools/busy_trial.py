@@ -1,6 +1,6 @@
 """The default run on a quiet machine and beside other work: python tools/busy_trial.py FOLDER [CONDITION ...]
 
-Each condition's run goes into FOLDER, and the figures are printed once all four are there.
+Each condition's run goes into FOLDER, and the figures are printed once all are there.
 """
 
 import argparse
@@ -28,6 +28,7 @@ while True:
 CONDITIONS = {
     "quiet": (None, []),
     "on_and_off": (ON_AND_OFF, []),
+    "quiet_again": (None, []),  # what the machine varies by on its own
     "one_thread": (None, ["--threads", "1"]),
     "always": (ALWAYS, []),
 }
@@ -67,7 +68,7 @@ def report(runs):
     for name, summary in runs.items():
         marked = sum(row.result.disturbed for row in summary.timed)
         print(f"{name}: {marked} of {len(summary.timed)} times marked; held cores: {summary.run.held_cores}")
-    for busy, quiet in (("on_and_off", "quiet"), ("always", "one_thread")):
+    for busy, quiet in (("quiet_again", "quiet"), ("on_and_off", "quiet"), ("always", "one_thread")):
         got, true = times(runs[busy]), times(runs[quiet])
         shared = [case for case in got if case in true]
         errors = [max(got[case] / true[case], true[case] / got[case]) for case in shared]

@@ -28,12 +28,18 @@ _SPARE_ROUNDS = 2  # to make up for those that other work disturbed
 _SLOW = 1.0
 _SLOW_SHARE = 1 / 1500  # of the budget; a longer call gets the fewest rounds
 _FIRST_IN_LINE = 3
+_BASELINE_SHARE = 1 / 20  # of the budget, for one case
 _OVERRUN = 1.2  # a whole case leaves the caches that its probes stayed in
 _LEAST_EFFORT, _MOST_EFFORT = 0.003, 0.1  # seconds of timing for a case in a round
 _OVERHEAD = 0.002  # seconds of messages and waiting for a case in a round
 
 # Called after each step with the stage's name, and the share of it that is done.
 Progress = Callable[[str, float], None]
+
+
+def _is_unsettled(result: Result) -> bool:
+    """Another round may turn a doubtful time into one that counts."""
+    return result.disturbed or (bool(result.disturbed_rounds) and result.clean_rounds < 2)
 
 
 class Sweep:
@@ -84,9 +90,9 @@ class Sweep:
     def _due(self, todo: list[Result], number: int) -> list[Result]:
         """Who takes part in a round. If time runs short the quick cases keep theirs, as they are the close ones."""
         waiting = [result for result in todo if result.timed and len(result.samples) == number]
-        # Two clean rounds are the fewest that give an interval, so only later ones give way to the deadline.
+        # Two rounds are the fewest that give an interval, so only later ones give way to the deadline.
         may_retake = self.trials.retaking_left > self.plan.budget / 10
-        kept = {r.case for r in waiting if number < 2 or (may_retake and r.disturbed_rounds and r.clean_rounds < 2)}
+        kept = {result.case for result in waiting if number < 2 or (may_retake and _is_unsettled(result))}
         spare = self._left()
         for result in sorted(waiting, key=lambda result: self.spent.get(result.case, 0)):
             spent, rounds = self.spent.get(result.case, 0), self._rounds_for(result) - number
@@ -123,7 +129,7 @@ class Sweep:
     def _cost(self, result: Result) -> float:
         """The seconds that its remaining rounds will take."""
         seconds, rounds = self.expected[result.case].seconds, self._rounds_for(result) - len(result.samples)
-        timing = seconds if seconds > _SLOW else seconds + max(seconds, _LEAST_EFFORT)
+        timing = seconds if seconds > _SLOW else seconds + max(seconds, _LEAST_EFFORT, min(3 * seconds, 0.01))
         judging = 0 if result.samples else 2 * seconds
         each = _OVERRUN * timing + _OVERHEAD + result.case.input_bytes / 2e9 + self.expected[result.case].preparing
         return rounds * each + judging if rounds > 0 else 0.0
@@ -133,11 +139,7 @@ class Sweep:
         if 2 * starting * ROUNDS > self._left():
             self.rounds = min(FEWEST_ROUNDS, ROUNDS)
         spare = max(self._left() - starting * (self.rounds - 1), self._left() / 2)
-        # A problem's few fastest kernels come before any problem's slow ones, so that no shape goes unmeasured.
-        ranked = [sorted(rivals, key=self._cost) for _, rivals in groupby(todo, lambda result: result.case.problem)]
-        fastest = [result for rivals in ranked for result in rivals[:_FIRST_IN_LINE]]
-        others = [result for rivals in ranked for result in rivals[_FIRST_IN_LINE:]]
-        for result in sorted(fastest, key=self._cost) + sorted(others, key=self._cost):
+        for result in self._by_priority(todo, spare):
             if (cost := self._cost(result)) <= spare:
                 spare -= cost
             elif not result.timed:
@@ -147,6 +149,22 @@ class Sweep:
         self.effort = min(_LEAST_EFFORT + 0.5 * spare / max(1, len(kept) * self.rounds), _MOST_EFFORT)
         return kept
 
+    def _by_priority(self, todo: list[Result], spare: float) -> list[Result]:
+        """First what costs next to nothing; then each problem's fastest kernels, so that no shape goes unmeasured,
+        and the baseline where it is affordable, as every speedup needs it; then the rest."""
+        first = set()
+        for _, rivals in groupby(todo, lambda result: result.case.problem):
+            first.update(result.case for result in sorted(rivals, key=self._cost)[:_FIRST_IN_LINE])
+        baseline = self.plan.baseline or next(iter(self.plan.kernels))
+
+        def priority(result: Result) -> tuple[int, float]:
+            cost = self._cost(result)
+            if result.case.kernel == baseline and cost < _BASELINE_SHARE * spare:
+                return 1, cost / _FIRST_IN_LINE
+            return (0 if cost < spare / len(todo) else 1 if result.case in first else 2), cost
+
+        return sorted(todo, key=priority)
+
     def _round(self, number: int, todo: list[Result], workers: Workers) -> None:
         shuffler, done = random.Random(number), 0
         for _, rivals in groupby(todo, lambda result: result.case.problem):
@@ -154,7 +172,7 @@ class Sweep:
             for result in shuffler.sample(due, len(due)):
                 self.progress("Checking and timing", min(1, (number + done / len(todo)) / self.rounds))
                 done += 1
-                if result.clean_rounds >= 2 and self._left() < 0:
+                if number >= 2 and self._left() < 0 and not _is_unsettled(result):
                     continue
                 left = self._left()
                 self._attempt(result, self._time, workers)
@@ -178,7 +196,7 @@ class Sweep:
                 trials.ask(worker, case, expected, "time_block", 1)
             found = trials.sample(worker, case, before.seconds if judged else expected, self.effort)
             if judged:
-                trials.waited += max(0.0, before.seconds - 2 * min(found.samples))  # it compiled a path for this shape
+                trials.excuse_compiling(before.seconds, min(found.samples))
                 judgement = worst(before.judgement, trials.check_again(worker, case, min(found.samples)))
                 if not result.samples:
                     result.accuracy = trials.accuracy(case, before.indices)

@@ -27,6 +27,7 @@ from knnbench.worker.stopwatch import Sampled
 
 # Seconds per call.
 _NOTICEABLE, _TOO_LONG = 0.002, 1.0
+_SHORTEST_COMPILE = 0.3  # seconds; loading compiled code is quicker, and is part of the budget
 _PATIENCE = 3.0  # seconds that one measurement waits for other work to pause
 _SLOWEST_PREPARING = 0.01  # seconds for each training row, beyond which building an index counts as hung
 _MOST_CACHED_BYTES = 1 << 29
@@ -60,7 +61,7 @@ class Trials:
         self._truths: dict[tuple[object, ...], Truth] = {}
         self._farthest: dict[tuple[object, ...], Array] = {}
         # A longer probe predicts better. All together they may take about a tenth of the budget.
-        self._longest_probe = min(max(plan.budget / len(plan.cases) / 30, 0.01), 0.2)
+        self._longest_probe = min(max(plan.budget / len(plan.cases) / 30, _NOTICEABLE), 0.2)
         self._seen: dict[Case, dict[Shape, float]] = {}  # seconds per call, by the case without its sizes
         self._hangs: dict[str, int] = {}
         self._untried = set(plan.cases)
@@ -151,7 +152,7 @@ class Trials:
     def predict(self, worker: Worker, case: Case) -> Prediction:
         """From ever larger parts of the case, until one is the whole or takes long enough."""
         probes = _probes(case)
-        if self._at_most(case) < _NOTICEABLE:
+        if self._at_most(case) < _NOTICEABLE or self._is_known(case):
             return Prediction(self._at_most(case), False)
         # Parts that are known to be quick tell nothing new.
         quick = sum(self._at_most(probe) < self._longest_probe for probe in probes)
@@ -177,10 +178,24 @@ class Trials:
             # The first call may have compiled something.
             if (first := min(found.samples)) > max(_NOTICEABLE, 2 * expected):
                 found = self.sample(worker, probe, first, 0)
-                self.waited += max(0.0, first - min(found.samples))
+                self.excuse_compiling(first, min(found.samples))
         if not found.disturbed and self.plan.kernels[probe.kernel].role != "user":
             self._seen.setdefault(_without_sizes(probe), {})[probe.shape] = min(found.samples)
         return Prediction(min(found.samples), found.disturbed, preparing)
+
+    def excuse_compiling(self, first_call: float, later_call: float) -> None:
+        if first_call > 2 * later_call + _SHORTEST_COMPILE:
+            self.waited += first_call - later_call
+
+    def _is_known(self, case: Case) -> bool:
+        """A plain rung does the same work for every pair of rows, so one long enough probe at this width tells all."""
+        kernel, seen = self.plan.kernels[case.kernel], self._seen.get(_without_sizes(case), {})
+        if kernel.role != "rung" or kernel.exact or case.op == "query":
+            return False
+        return any(
+            m <= case.n_test and n <= case.n_train and d == case.dims and seconds > self._longest_probe
+            for (m, n, d), seconds in seen.items()
+        )
 
     def _at_most(self, case: Case) -> float:
         """A bound from the shapes probed so far, as our kernels and the peers grow about linearly with each size."""

@@ -101,7 +101,8 @@ def make_plan(options: Options, preset: Preset | None = None) -> Plan:
                 raise InputError(f"--k {max(ks)} is more than the {n} training rows")
             own_dtype = [splits[data].dtype] if options.data and data in splits else preset.dtypes
             dtypes = names(options.dtype, "--dtype", DTYPES) or own_dtype
-            metrics = names(options.metric, "--metric", METRICS) or _own_metrics(splits.get(data), kernels)
+            usual = [shape.metric] if shape.metric else _own_metrics(splits.get(data), kernels)
+            metrics = names(options.metric, "--metric", METRICS) or usual
             for dtype, op, metric, count in product(dtypes, ops, metrics, threads):
                 for k, (name, kernel) in product([None] if op == "pairwise" else ks or shape.ks, kernels.items()):
                     cases[Case(op, metric, name, dtype, m, n, d, k and min(k, n), count, data, kernel.params)] = None

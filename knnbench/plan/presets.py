@@ -17,6 +17,7 @@ class Workload(NamedTuple):
     ks: tuple[int, ...] = (DEFAULT_K,)
     ops: tuple[str, ...] = OPS
     data: tuple[str, ...] = ("gaussian",)
+    metric: str | None = None  # the only one, unless the user names others
 
 
 # Small enough for two_loop to finish, whichever size the user changes.
@@ -53,11 +54,12 @@ _GPU_SEARCHES = ((100_000, 3), (100_000, 16), (100_000, 128), (50_000, 784), (1_
 PRESETS = {
     "quick": Preset(
         [
-            *_one_axis_at_a_time(_QUICK_BASE, n_test=(100, 1, 10, 1000, 32000), n_train=(25, 2500, 80000)),
-            *_one_axis_at_a_time(_QUICK_BASE, dims=(4, 1024, 40000)),
-            Workload(30, None, None, data=("digits",)),
+            *_one_axis_at_a_time(_QUICK_BASE, n_test=(100, 1, 10, 1000), n_train=(25, 2500), dims=(4, 1024)),
+            # One metric leaves the time for these in every round.
+            *_one_axis_at_a_time(_QUICK_BASE._replace(metric="euclidean"), n_test=(32000,), n_train=(80000,)),
+            _QUICK_BASE._replace(metric="euclidean", dims=40000),
         ],
-        (*LADDER, "scipy", "sklearn"),
+        (*LADDER, "scipy"),
         budget=30,
         baseline="two_loop",
     ),

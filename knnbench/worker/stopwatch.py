@@ -53,7 +53,13 @@ def sample(timer: Timer, effort: float, patience: float) -> Sampled:
     sizing: list[float] = []  # short calls keep getting quicker for a while, so these blocks are not kept
     disturbed: list[float] = []
     loops, spent, lost = 1, 0.0, 0.0
-    while not clean or spent + loops * clean[-1] / 2 < effort:
+
+    def is_enough() -> bool:
+        # Of short calls, three blocks, so that a median outvotes a hiccup that the system did not report.
+        fewest = 3 if effort and clean and min(clean) < _LONGEST_BLOCK else 1
+        return len(clean) >= fewest and spent + loops * clean[-1] / 2 >= effort
+
+    while not is_enough():
         seconds, was_disturbed = timer(loops)
         if was_disturbed:
             disturbed.append(seconds)
