@@ -23,6 +23,7 @@ from knnbench.kernels.contract import (
     require_finite_inputs,
     result_dtype,
 )
+from knnbench.kernels.frames import column_names, in_column_order
 from knnbench.kernels.memory import ALWAYS_FITS, require_memory
 from knnbench.kernels.metrics import Metric, find_metric
 from knnbench.kernels.table import KernelLike, Searcher, find
@@ -43,7 +44,7 @@ def pairwise(
     if chosen.checks_values and is_offered and out is None and is_small_and_ready(X_test, X_train):
         return chosen.code.pairwise(X_test, X_train, measure)
     train = as_training_set(chosen.recognize(X_train))
-    test = as_queries(chosen.recognize(X_test), train)
+    test = as_queries(chosen.recognize(in_column_order(X_test, column_names(X_train))), train)
     dtype = result_dtype(test, train)
     chosen.require("pairwise", metric, dtype.name)
     m, n = len(test), len(train)
@@ -93,6 +94,7 @@ class _TrainingSet:
         self.kernel = find(kernel)
         self.metric = find_metric(metric).name
         self.train = as_training_set(self.kernel.recognize(X_train))
+        self._columns = column_names(X_train)
         self._searchers: dict[np.dtype[Any] | None, Searcher] = {}
         self._preparing = threading.Lock()
 
@@ -118,7 +120,7 @@ class _TrainingSet:
         return self.kernel.fit(train, metric)
 
     def search(self, X_test: ArrayLike, k: SupportsIndex) -> Neighbours:
-        test = as_queries(self.kernel.recognize(X_test), self.train)
+        test = as_queries(self.kernel.recognize(in_column_order(X_test, self._columns)), self.train)
         k = as_k(k, len(self.train))
         m, dtype = len(test), result_dtype(test, self.train)
         if not m and not self.kernel.on_card:
@@ -154,6 +156,7 @@ class Index(_TrainingSet):
 
     def search(self, X_test: ArrayLike, k: SupportsIndex) -> Neighbours:
         """(distances, indices), each m×k, nearest first. For one query as a plain vector, each is a vector of k."""
+        X_test = in_column_order(X_test, self._columns)
         if (row := as_one_row(X_test)) is None:
             return super().search(X_test, k)
         distances, indices = super().search(row, k)
@@ -180,7 +183,7 @@ class Index(_TrainingSet):
 
     def __getstate__(self) -> dict[str, Any]:
         # What was prepared suits this CPU's vectors, and is quickly made again by the first search.
-        return {"kernel": self.kernel, "metric": self.metric, "train": self.train}
+        return {"kernel": self.kernel, "metric": self.metric, "train": self.train, "_columns": self._columns}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__ = state | {"_searchers": {}, "_preparing": threading.Lock()}
+        self.__dict__ = {"_columns": None} | state | {"_searchers": {}, "_preparing": threading.Lock()}

@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from knnbench.errors import InputError
 from knnbench.kernels.api import Index
 from knnbench.kernels.contract import Array, Neighbours, as_k, as_native, refuse_name, require_finite, result_dtype
+from knnbench.kernels.frames import column_names, in_column_order
 from knnbench.kernels.metrics import find_metric
 from knnbench.kernels.table import KernelLike
 from knnbench.knn import voting
@@ -45,6 +46,8 @@ class KNNClassifier(ClassifierMixin, BaseEstimator):
         self._index = Index(as_native(rows, result_dtype(rows)), self.metric, self.kernel)
         self.classes_, self._class_of_row = np.unique(labels, return_inverse=True)
         self.n_samples_fit_ = len(rows)
+        # scikit-learn checks the columns' names only if they are text.
+        self._columns = None if hasattr(self, "feature_names_in_") else column_names(X)
         return self
 
     def kneighbors(
@@ -80,5 +83,6 @@ class KNNClassifier(ClassifierMixin, BaseEstimator):
         n = self.n_samples_fit_
         k = as_k(self.n_neighbors if n_neighbors is None else n_neighbors, n - (X is None), "n_neighbors")
         if X is not None:
+            X = in_column_order(X, getattr(self, "_columns", None))  # which a pickle of 0.2.0 lacks
             return self._index.search(validate_data(self, X, reset=False, ensure_min_samples=0, **_VALIDATION), k)
         return self._index.graph(k)
