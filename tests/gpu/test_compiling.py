@@ -19,13 +19,16 @@ CAPABILITIES = os.environ.get("KNNBENCH_CAPABILITIES", "90").split()
 
 
 def test_every_kernel_compiles_and_fits(interpreter, monkeypatch, tmp_path):
-    launches, run = [], interpreter.InterpretedFunction.run
+    launches, on_grid = [], interpreter.InterpretedFunction.__getitem__
 
-    def record(kernel, *arguments, grid, warmup, **options):
-        launches.append((kernel.fn.__module__, kernel.fn.__name__, arguments, options))
-        run(kernel, *arguments, grid=grid, warmup=warmup, **options)
+    def recording(kernel, grid):
+        def launch(*arguments, **options):
+            launches.append((kernel.fn.__module__, kernel.fn.__name__, arguments, options))
+            on_grid(kernel, grid)(*arguments, **options)
 
-    monkeypatch.setattr(interpreter.InterpretedFunction, "run", record)
+        return launch
+
+    monkeypatch.setattr(interpreter.InterpretedFunction, "__getitem__", recording)
     # The compiler makes a constant of an argument that is 1.
     for shape, dtype, metric in [
         ((5, 1, 1), "float32", "euclidean"),
