@@ -58,7 +58,7 @@ def _unfilled(axis: int) -> Callable[[Evidence], bool]:
             return _is_right(Evidence(e.X_test[~left], e.X_train, e.metric, values, e.indices[~left]))
         assert e.values is not None
         masks = [np.ones(size, bool) for size in e.values.shape]
-        masks[axis] = ~((e.values == 0) | np.isinf(e.values)).all(axis=1 - axis)
+        masks[axis] = ~((e.values == 0) | ~np.isfinite(e.values)).all(axis=1 - axis)
         return 0 < int(masks[axis].sum()) < len(masks[axis]) and _is_right(e.only(*masks))
 
     return fits
@@ -82,6 +82,18 @@ def _rounding(e: Evidence) -> Array:
     return 2 * (e.b.shape[1] + 4) * np.finfo(np.float32).eps * (e.aa + e.bb)
 
 
+def _sums_over(squares: Callable[[Array, Array], Array]) -> Callable[[Evidence], bool]:
+    """Each test row gave these, with their root or without, and not a distance for each training row."""
+
+    def fits(e: Evidence) -> bool:
+        if e.indices is not None or e.values is None or e.values.shape[:1] != (len(e.X_test),):
+            return False
+        got, sums = e.values[e.rows], np.array([squares(e.b, row) for row in e.a])
+        return got.size == sums.size and any(agree(got.ravel(), form.ravel()).all() for form in (sums, np.sqrt(sums)))
+
+    return fits
+
+
 def _whole(X: Array) -> Array:
     """np.sum(X**2), with no axis."""
     return np.square(X, dtype=np.float64).sum()
@@ -97,7 +109,7 @@ def _other_metric(metric: str, called: str) -> Mistake:
 
 
 TRANSPOSED = Mistake(
-    "the result is transposed", _is_right, "it needs a row for each test row, and the arguments are (X_test, X_train)"
+    "the result is transposed", _is_right, "it must have a row for each test row, not for each training row"
 )
 NO_ROOT = Mistake(
     "the distances are squared", _is_right, "the root is missing; if squares are meant, add --metric sqeuclidean"
@@ -106,10 +118,18 @@ _UNFILLED = (
     Mistake("rows are left unfilled", _unfilled(0), "check the bounds of the loop or the slices over X_test"),
     Mistake("columns are left unfilled", _unfilled(1), "check the bounds of the loop or the slices over X_train"),
 )
+_NO_AXIS = "a sum lacks its axis", "it adds up all rows at once; give it axis=1"
+_MISSHAPEN = (
+    Mistake(_NO_AXIS[0], _sums_over(lambda b, row: ((b - row) ** 2).sum()), _NO_AXIS[1]),
+    Mistake(
+        "a sum has the wrong axis",
+        _sums_over(lambda b, row: ((b - row) ** 2).sum(axis=0)),
+        "it adds up the training rows, not the dimensions; give it axis=1",
+    ),
+)
 # The first that fits is named.
 MISTAKES = (
     Mistake("the result is all zeros", _all_zeros, "the function is unfinished, or never fills its array"),
-    *_UNFILLED,
     Mistake(
         "NaN from a negative square",
         _nan_only_where(lambda e: e.true**2 <= _rounding(e), "euclidean"),
@@ -120,6 +140,7 @@ MISTAKES = (
         _nan_only_where(lambda e: e.aa * e.bb == 0, "cosine"),
         "do not divide by a length of 0; such a row is at distance 1 from everything",
     ),
+    *_UNFILLED,
     Mistake(
         "the cross term has the wrong sign",
         _gives_squares(lambda e: e.aa + e.bb + 2 * e.ab),
@@ -136,7 +157,7 @@ MISTAKES = (
         "‖a − b‖² = ‖a‖² + ‖b‖² − 2a·b",
     ),
     Mistake(
-        "a sum lacks its axis",
+        _NO_AXIS[0],
         _gives_squares(
             lambda e: (e.aa + e.bb - 2 * e.ab).sum(axis=1, keepdims=True),
             lambda e: _whole(e.X_test) + e.bb - 2 * e.ab,
@@ -144,7 +165,7 @@ MISTAKES = (
             lambda e: _whole(e.X_test) + _whole(e.b) - 2 * e.ab,
             lambda e: np.array([((e.X_test - row) ** 2).sum() for row in e.b]),
         ),
-        "it adds up all rows at once; give it axis=1",
+        _NO_AXIS[1],
     ),
     Mistake(
         "the differences are summed before they are squared",
@@ -215,6 +236,8 @@ def diagnose(evidence: Evidence) -> list[Mistake]:
         # The sample shows no mistake, but it may have missed the rows that do.
         return [mistake for mistake in _UNFILLED if mistake.fits(evidence)]
     readings = [(made, e) for made, e in _readings(evidence) if e.is_well_shaped]
+    if misshapen := [mistake for mistake in _MISSHAPEN if not readings and mistake.fits(evidence)]:
+        return misshapen
     plain = (made for made, e in readings if _is_right(e))
     compound = ([*made, mistake] for made, e in readings for mistake in MISTAKES if mistake.fits(e))
     return next(chain(plain, compound), [])

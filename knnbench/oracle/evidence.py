@@ -23,7 +23,7 @@ class Evidence:
     def rows(self) -> Array:
         """Spread over the result, with some of those that hold a NaN."""
         spread = np.linspace(0, len(self.X_test) - 1, _MOST_ROWS).astype(int)
-        with_nan = spread[:0] if self.values is None else np.flatnonzero(np.isnan(self.values).any(axis=1))
+        with_nan = spread[:0] if self.values is None else np.unique(np.isnan(self.values).nonzero()[0])
         return np.union1d(spread, with_nan[:_MOST_ROWS])
 
     @cached_property

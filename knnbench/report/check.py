@@ -103,7 +103,7 @@ def _verdict(answer: Answer, verb: str = "") -> str:
         return _failure(answer, verb)
     if not answer.binding:
         return f"{verb}checked on extreme inputs only"
-    inputs = list(dict.fromkeys(result.case.data for result in answer.binding))
+    inputs = list(dict.fromkeys(r.case.data for r in (answer.checked if _is_flawless(answer) else answer.binding)))
     if not RECIPES.keys() >= set(inputs):
         where = ", ".join(inputs)
     else:
@@ -115,6 +115,10 @@ def _verdict(answer: Answer, verb: str = "") -> str:
         error = max(result.max_error or 0 for result in answer.binding)
         return f"{verb}right on {where}, but for rounding of up to {error:.0e}"
     return f"{verb}{'exact' if answer.kernel.exact else 'right'} on {where}"
+
+
+def _is_flawless(answer: Answer) -> bool:
+    return all(result.status is Status.OK for result in answer.checked)
 
 
 def _failure(answer: Answer, verb: str) -> str:
@@ -134,7 +138,7 @@ def _fixes(answer: Answer) -> list[str]:
 
 def _extremes(answer: Answer) -> str:
     """Those that a fix does not already name. If the kernel fails on ordinary data, they say nothing."""
-    if answer.broken or not answer.extreme:
+    if answer.broken or not answer.extreme or _is_flawless(answer):
         return ""
     named = {result.case.data for results in answer.fixes.values() for result in results}
     by_input = grouped((result for result in answer.extreme if result.case.data not in named), _input)
@@ -144,7 +148,7 @@ def _extremes(answer: Answer) -> str:
         for status in (Status.FAILED, Status.WRONG, Status.INEXACT)
         if status in by_status
     ]
-    return "; ".join(parts) or ("right on the others" if named else "right on all")
+    return "; ".join(parts) or "right on the others"
 
 
 def _input(result: Result) -> str:

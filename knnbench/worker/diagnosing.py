@@ -1,6 +1,10 @@
 """Calling the user's code once more after a wrong result, to name its bug."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
+
+import numpy as np
 
 from knnbench.data.synthetic import Inputs
 from knnbench.kernels.metrics import find_metric
@@ -25,13 +29,25 @@ def named_bug(kernel: Kernel, case: Case, inputs: Inputs) -> str:
     metric, searches = find_metric(case.metric), hasattr(kernel.code, "fit")
     returned: Any
     try:
-        if searches:
-            returned = kernel.code.fit(X_train.copy(), metric)(X_test.copy(), case.k)
-        else:
-            returned = kernel.code.pairwise(X_test.copy(), X_train.copy(), metric)
+        with _empty_as_zeros():
+            if searches:
+                returned = kernel.code.fit(X_train.copy(), metric)(X_test.copy(), case.k)
+            else:
+                returned = kernel.code.pairwise(X_test.copy(), X_train.copy(), metric)
     except BadResultError as error:
         returned = error.returned
     if returned is None:
         return ""
     evidence = Evidence(X_test, X_train, case.metric, *(returned if searches else [returned]))
     return ". Also, ".join(map(str, diagnose(evidence)))
+
+
+@contextmanager
+def _empty_as_zeros() -> Iterator[None]:
+    """What is left unfilled of an np.empty holds anything at all, which no formula could reproduce."""
+    usual = {name: vars(np)[name] for name in ("empty", "empty_like")}
+    vars(np).update(empty=np.zeros, empty_like=np.zeros_like)
+    try:
+        yield
+    finally:
+        vars(np).update(usual)

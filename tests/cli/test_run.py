@@ -109,7 +109,7 @@ def test_faulty_kernels_are_reported_and_get_no_speedup(mine):
         "squared": ("wrong", "root is missing"),
         "doubled": ("wrong", "off by up to 1.0e+00, such as"),
         "transposed": ("wrong", "transposed"),
-        "nothing": ("wrong", "NoneType"),
+        "nothing": ("wrong", "returned None"),
         "one_nan": ("wrong", "NaN"),
         "changes_input": ("wrong", "changed its input"),
         "raises": ("failed", "KeyError (mine.py, line 13): 'oops'"),

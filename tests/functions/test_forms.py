@@ -55,6 +55,17 @@ class Untrained:
         return cdist(X, self.X_train)
 
 
+class Gathers:
+    def __init__(self):
+        self.X_train = []
+
+    def fit(self, X):
+        self.X_train.extend(X)
+
+    def distances(self, X):
+        return cdist(X, self.X_train)
+
+
 class FromData:
     def __init__(self, x_train, y_train):
         self.rows = x_train
@@ -85,6 +96,7 @@ MATRICES = {
     "method of two sets": Course.two_sets,
     "bound method of two sets": Course().two_sets,
     "static method": Course.static,
+    "fit that appends": Gathers.distances,
     "no train": Untrained.distances,
     "data in the constructor": FromData.distances,
 }
@@ -93,6 +105,7 @@ SEARCHES = {
     "both": both,
     "training rows first, with k": lambda X_train, queries, k: indices(queries, X_train, k),
     "indices first": lambda a, b, k: both(a, b, k)[::-1],
+    "both in a list": lambda a, b, k: list(both(a, b, k)),
     "in no order": lambda a, b, k: indices(a, b, k)[:, ::-1],
     "both in no order": lambda a, b, k: tuple(part[:, ::-1] for part in both(a, b, k)),
     "float indices": lambda a, b, k: indices(a, b, k).astype(float),

@@ -19,13 +19,19 @@ def expanded(a, b, cross=-2, axis_a=1, axis_b=1):
     return np.reshape((a * a).sum(axis_a), (-1, 1)) + (b * b).sum(axis_b) + cross * a @ b.T
 
 
-def without(part):
+def without(part, fill=0):
     def function(a, b):
         out = cdist(a, b)
-        out[part] = 0
+        out[part] = fill
         return out
 
     return function
+
+
+def from_the_second_row(a, b):
+    out = np.empty((len(a), len(b)))
+    out[1:] = cdist(a[1:], b)
+    return out
 
 
 def nearest(scores, k):
@@ -46,6 +52,10 @@ BUGS = [
     ("rows are left unfilled", without(-1)),
     ("rows are left unfilled", without(np.s_[::2])),
     ("rows are left unfilled", without(4)),
+    ("rows are left unfilled", without(4, np.nan)),
+    ("rows are left unfilled", from_the_second_row),
+    ("a sum lacks its axis", lambda a, b: np.array([np.linalg.norm(b - x) for x in a])),
+    ("a sum has the wrong axis", lambda a, b: np.array([np.linalg.norm(b - x, axis=0) for x in a])),
     ("rows are left unfilled", lambda a, b, k: nearest(cdist(a, b), k) * (np.arange(len(a)) > 0)[:, None]),
     ("columns are left unfilled", without(np.s_[:, 3:])),
     ("the cross term has the wrong sign", lambda a, b: np.sqrt(expanded(a, b, 2))),

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from inspect import isfunction
 from pathlib import Path
 from typing import Any
@@ -45,6 +46,7 @@ class UserCode:
         return replace(self, attribute=".".join(filter(None, [self.attribute, name])))
 
 
+@lru_cache
 def _class_of(method: Any) -> type:
     """By identity: a name would miss a class that is local, or that a notebook has since defined again."""
     for candidate in _subclasses(object):

@@ -3,6 +3,7 @@
 import copy
 import inspect
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -136,7 +137,7 @@ class _Model:
                 self.to_construct = 1 + self.constructor.takes_labels_second()
             self.constructor.require_no_more_than(self.to_construct)
         if self.trainer:
-            self.to_train = min(len(self.trainer.required), 2) or int(not self.to_construct)
+            self.to_train = min(len(self.trainer.required), 2) or int(self.trainer.is_variadic)
             self.trainer.require_no_more_than(self.to_train)
 
     def untrained(self, *data: Any) -> Any:
@@ -153,8 +154,10 @@ class _Model:
         is_tensor = hasattr(X_train, "new_zeros")
         data = X_train, X_train.new_zeros(len(X_train)).long() if is_tensor else np.zeros(len(X_train), np.int64)
         instance = self.untrained(*data)
-        if not self.to_construct and not (self.trainer and isinstance(getattr(type(instance), "X_train", 0), property)):
-            instance.X_train = X_train  # all that a class with no `train`, or an unfinished one, gets
         if self.training and self.trainer:
             getattr(instance, self.training)(*data[: self.to_train], **self.trainer.keywords)
+        # A class with no `train`, or an unfinished one, still finds its rows where the course puts them.
+        if not (self.to_train or self.to_construct) or getattr(instance, "X_train", None) is None:
+            with suppress(AttributeError):
+                instance.X_train = X_train
         return instance

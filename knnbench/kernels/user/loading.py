@@ -122,8 +122,8 @@ def members(collection: Any) -> list[str]:
         return [name for name in names if _is_public(name) and inspect.isroutine(getattr(collection, name))]
     found: list[str] = []
     for name, item in vars(collection).items():
-        defined_in = getattr(item.func if isinstance(item, partial) else item, "__module__", None)
-        if _is_public(name) and callable(item) and defined_in == collection.__name__:
+        is_own = isinstance(item, partial) or getattr(item, "__module__", None) == collection.__name__
+        if _is_public(name) and callable(item) and is_own:
             found += [f"{name}.{method}" for method in members(item)] if is_collection(item) else [name]
     return found
 

@@ -6,9 +6,9 @@ import linecache
 import textwrap
 from collections.abc import Mapping
 from contextlib import suppress
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
-from types import FunctionType
+from types import CodeType, FunctionType
 from typing import Any
 
 from knnbench.kernels.user.code import UserCode
@@ -52,18 +52,18 @@ def _name_of_object(live: Any) -> str:
         arguments = filter(None, [*map(value_text, live.args), params_text(live.keywords)])
         return f"{_name_of_object(live.func)}({', '.join(arguments)})"
     if isinstance(live, FunctionType) and live.__name__ == "<lambda>":
-        return _lambda_text(live)
+        return _lambda_text(live.__code__, live.__code__.co_filename)
     if hasattr(live, "get_params") and not isinstance(live, type):
         return " ".join(repr(live).split())  # scikit-learn shows the parameters that were changed
     return getattr(live, "__name__", type(live).__name__)
 
 
-def _lambda_text(function: FunctionType) -> str:
+@lru_cache  # it parses a file, and `pairwise` and `search` name their kernel on every call
+def _lambda_text(code: CodeType, file: str) -> str:
     """Its body. Several lambdas may share a line, so it is found by where its instructions came from."""
-    code = function.__code__
     places = [(line, column) for line, _, column, end in code.co_positions() if line and column is not None and end]
     with suppress(SyntaxError, ValueError):
-        tree = ast.parse("".join(linecache.getlines(code.co_filename)))
+        tree = ast.parse("".join(linecache.getlines(file)))
         for body in (node.body for node in ast.walk(tree) if isinstance(node, ast.Lambda)):
             start, end = (body.lineno, body.col_offset), (body.end_lineno or 0, body.end_col_offset or 0)
             if start <= max(places) < end:

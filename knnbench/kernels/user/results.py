@@ -19,7 +19,9 @@ def as_distances(returned: Any, m: int, n: int) -> Array:
 
 def as_neighbours(returned: Any, m: int, k: int) -> tuple[Array | None, Array]:
     """From indices alone, or from distances and indices in either order."""
-    is_pair = isinstance(returned, tuple) and len(returned) == 2
+    # A list of two may also be the indices for two test rows.
+    is_pair = isinstance(returned, tuple | list) and len(returned) == 2
+    is_pair = is_pair and (isinstance(returned, tuple) or np.ndim(returned[0]) == 2)
     parts = [_as_array(part) for part in (returned if is_pair else [returned])]
     # For one neighbour or one query, libraries such as scipy drop an axis.
     parts = [part.reshape(m, k) if part.ndim < 2 and part.size == m * k and 1 in (m, k) else part for part in parts]
@@ -36,6 +38,8 @@ def as_neighbours(returned: Any, m: int, k: int) -> tuple[Array | None, Array]:
 
 
 def _as_array(returned: Any) -> Array:
+    if returned is None:
+        raise BadResultError("returned None, so it is unfinished or lacks its `return`")
     if type(returned) is not np.ndarray and hasattr(returned, "detach"):  # a tensor
         returned = returned.detach().cpu()
     try:
