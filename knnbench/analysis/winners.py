@@ -123,7 +123,7 @@ def leads(*summaries: Summary) -> list[Lead]:
     found, in_doubt = [], set()
     for summary in summaries:
         peers = {name for name, kernel in summary.run.kernels.items() if kernel["role"] == "peer"}
-        on_cpu = peers - {"kdtree", *_ON_CARD.values()} | {"no_loop"}
+        on_cpu = peers - {*_ON_CARD.values()} | {"no_loop"}
         contests = {our_kernel(summary): on_cpu} | {a: {b} for a, b in _ON_CARD.items()}
         for rows in grouped(summary.timed, lambda row: row.case.problem).values():
             by_kernel = {row.case.kernel: row for row in rows if row.result.ranked}

@@ -26,7 +26,9 @@ NTrain = Annotated[Many, _option("--n-train", "SIZES", "Training rows, n.")]
 Dims = Annotated[Many, _option("--dims", "SIZES", "Dimensions, d.")]
 K = Annotated[Many, _option("--k", "SIZES", "Neighbours.")]
 Threads = Annotated[Many, _option("--threads", "COUNTS", "Threads for every kernel. Default: the free physical cores.")]
-Preset = Annotated[str | None, _option("--preset", "NAME", "quick (the default), full, peers, gpu or cs231n.")]
+Preset = Annotated[
+    str | None, _option("--preset", "NAME", "quick (the default), full, peers, points, serving, gpu or cs231n.")
+]
 Data = Annotated[Many, _option("--data", "FILE", "Your vectors, or a set's name such as digits or clusters.")]
 Queries = Annotated[str | None, _option("--queries", "FILE", "Test rows for --data. Default: hold some out.")]
 Label = Annotated[

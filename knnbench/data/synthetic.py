@@ -52,7 +52,11 @@ def _mixed_scales(rows: Array, rng: Generator) -> Array:
     return np.ldexp(rows, rng.integers(-most, most, size=(len(rows), 1)))
 
 
-ORDINARY: dict[str, Recipe] = {"gaussian": lambda rows, rng: rows, "clusters": _around(20, spread=5)}
+ORDINARY: dict[str, Recipe] = {
+    "gaussian": lambda rows, rng: rows,
+    "uniform": lambda rows, rng: rng.random(rows.shape, rows.dtype),
+    "clusters": _around(20, spread=5),
+}
 # Where the textbook formulas go wrong, or a fast method goes slow.
 HARD: dict[str, Recipe] = {
     "offset": lambda rows, rng: rows + (1e4 if rows.itemsize == 4 else 1e8),

@@ -6,6 +6,7 @@ If more preparing pays when there are many searches, as under `--op query`, it d
 A kernel on the card takes and returns tensors there, and its `pairwise` also takes an `out`.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -40,6 +41,7 @@ class Kernel:
     ops: tuple[str, ...] = OPS
     metrics: tuple[str, ...] = tuple(METRICS)
     dtypes: tuple[str, ...] = DTYPES
+    most_dims: float = math.inf
     # Its temporaries in `pairwise`, as a count of values for (m, n, d).
     scratch: Callable[[int, int, int], int] = lambda m, n, d: 2 * m * n + 2 * (m + n) * d
     largest_chunk: int = top_k.LARGE_CHUNK
@@ -94,12 +96,12 @@ class Kernel:
             return None
         return driver.why_no_card() or (driver.why_no_triton() if self.needs == "triton" else None)
 
-    def lacks(self, op: str, metric: str, dtype: str) -> str | None:
+    def lacks(self, op: str, metric: str, dtype: str, dims: int = 1) -> str | None:
         op = "search" if op == "query" else op  # whatever searches can do so in a prepared set
         for wanted, offered in ((op, self.ops), (metric, self.metrics), (dtype, self.dtypes)):
             if wanted not in offered:
                 return f"{self.name} has no {wanted}"
-        return None
+        return f"{self.name} takes at most {self.most_dims} dimensions" if dims > self.most_dims else None
 
     def require(self, op: str, metric: str, dtype: str) -> None:
         if reason := self.lacks(op, metric, dtype):
@@ -155,7 +157,7 @@ KERNELS = {
         Kernel("sklearn", "scikit-learn, brute force", "peers.sklearn", "peer", metrics=_DISTANCES),
         Kernel("kdtree", "scipy's k-d tree", "peers.kdtree", "peer", ops=_SEARCH_ONLY, metrics=_NORMS),
         Kernel("pykdtree", "pykdtree's k-d tree", "peers.pykdtree", "peer", needs="pykdtree", ops=_SEARCH_ONLY,
-               metrics=("euclidean", "sqeuclidean")),
+               metrics=("euclidean", "sqeuclidean"), most_dims=127),
         Kernel("numkong", "NumKong's cdist", "peers.numkong", "peer", needs="numkong", metrics=_PRODUCTS),
         Kernel("faiss", "faiss, flat", "peers.faiss", "peer", needs="faiss", metrics=_DISTANCES_AND_DOT,
                dtypes=("float32",)),

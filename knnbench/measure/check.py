@@ -26,6 +26,8 @@ from knnbench.worker.handle import CaseError, Worker
 # None is a whole number of tiles, vectors or blocks. The last two cross the seams of the usual chunk sizes.
 _GAUSSIAN_SHAPES = ((1, 1, 1), (2, 67, 5), (13, 35, 131), (4111, 9, 11), (2, 4111, 11))
 HARD_SHAPE = (29, 203, 19)
+# Large enough that `auto` keeps a tree of several levels, and codes.
+_INDEXED_SHAPES = ((7, 1203, 3), (7, 2011, 33))
 _LONGEST_CALL = 300.0
 
 
@@ -53,6 +55,12 @@ def check_plan(options: Options) -> Plan:
         )
     ]
     cases = [case for case in cases if options.op or _tells_more(case, kernels)]
+    if not options.op or "query" in ops:
+        indexed = [name for name, kernel in kernels.items() if kernel.key in ("auto", "tree")]
+        cases += [
+            Case("query", metric, name, dtype, *shape, 7, None, data)
+            for data, shape, dtype, metric, name in product(RECIPES, _INDEXED_SHAPES, dtypes, metrics, indexed)
+        ]
     return Plan(cases, kernels, timeout=seconds(options.timeout, "--timeout"))
 
 

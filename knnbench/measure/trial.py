@@ -83,7 +83,7 @@ class Trials:
 
     def require_possible(self, case: Case) -> None:
         kernel = self.plan.kernels[case.kernel]
-        if reason := kernel.lacks(case.op, case.metric, case.dtype):
+        if reason := kernel.lacks(case.op, case.metric, case.dtype, case.dims):
             raise CaseError(Status.SKIPPED, reason)
         if self._hangs.get(case.kernel, 0) >= _MOST_HANGS_IN_A_ROW:
             raise CaseError(Status.SKIPPED, f"not tried: it hung on {_MOST_HANGS_IN_A_ROW} cases in a row")

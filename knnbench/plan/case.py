@@ -129,7 +129,7 @@ class Case:
             pairwise = kernel.code.pairwise
             return lambda X_test: pairwise(X_test, X_train, metric)
         if self.op == "query":
-            search = getattr(kernel.code, "index", kernel.fit)(X_train, metric)
+            search = kernel.index(X_train, metric)
             return lambda X_test: search(X_test, k)
         return lambda X_test: kernel.fit(X_train, metric)(X_test, k)
 

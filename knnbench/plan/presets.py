@@ -44,11 +44,16 @@ def _peer_shapes(op: str, *shapes: tuple[int, int, int], ks: tuple[int, ...] = (
     return [Workload(*shape, ks, (op,), ("gaussian", "clusters")) for shape in shapes]
 
 
+def _points(op: str, *shapes: tuple[int, int, int], ks: tuple[int, ...] = (DEFAULT_K,)) -> list[Workload]:
+    return [Workload(*shape, ks, (op,), ("uniform", "clusters"), "euclidean") for shape in shapes]
+
+
 LADDER = ("two_loop", "one_loop", "broadcast", "no_loop", "numba", "simd")
 # two_loop takes 50 ms here. Each sweep from it ends at 10⁹ multiply-adds, which only the fast kernels reach.
 _QUICK_BASE = Workload(100, 250, 128)
-_LIBRARIES = ("auto", "scipy", "sklearn", "kdtree", "faiss", "sklearnex", "torch")
+_LIBRARIES = ("auto", "scipy", "sklearn", "kdtree", "pykdtree", "numkong", "faiss", "sklearnex", "torch")
 _FULL_BASE = Workload(100, 2000, 48)
+_SERVED_SETS = ((3000, 384), (200_000, 384), (1_000_000, 96))
 _GPU_SEARCHES = ((100_000, 3), (100_000, 16), (100_000, 128), (50_000, 784), (1_000_000, 128))
 
 PRESETS = {
@@ -74,7 +79,7 @@ PRESETS = {
             _FULL_BASE._replace(data=("offset",)),
             Workload(100, None, None, data=("digits",)),
         ],
-        (*LADDER, "scipy", "sklearn", "kdtree"),
+        (*LADDER, "tree", "scipy", "sklearn", "kdtree"),
         budget=780,
         dtypes=DTYPES,
         extras=("memory", "compile", "product"),
@@ -87,10 +92,26 @@ PRESETS = {
             *_peer_shapes("pairwise", (10, 100, 8), (1, 50000, 128), (2000, 5000, 3), (2000, 5000, 16)),
             *_peer_shapes("pairwise", (2000, 5000, 128), (500, 5000, 784), (500, 5000, 3072)),
         ],
-        ("no_loop", "auto", "scipy", "sklearn", "kdtree", "faiss", "sklearnex", "torch"),
+        ("no_loop", *_LIBRARIES),
         budget=1500,
         dtypes=DTYPES,
         extras=("product",),
+    ),
+    "points": Preset(
+        [
+            *_points("search", (200_000, 200_000, 2), (100_000, 1_000_000, 3), (50_000, 200_000, 5)),
+            *_points("search", (100_000, 300_000, 3), ks=(1, 50)),
+            *_points("query", (1, 1_000_000, 3), (1000, 1_000_000, 3)),
+        ],
+        ("auto", "kdtree", "pykdtree"),
+        budget=300,
+        dtypes=DTYPES,
+        baseline="kdtree",
+    ),
+    "serving": Preset(
+        _peer_shapes("query", *((m, n, d) for n, d in _SERVED_SETS for m in (1, 4, 16))),
+        ("no_loop", "auto", "faiss", "sklearnex", "torch"),
+        budget=600,
     ),
     "gpu": Preset(
         [

@@ -103,8 +103,7 @@ def _leads(runs: list[Summary]) -> list[str]:
             mean, worst = text.times(geometric_mean(ratios)), text.times(min(ratios))
             parts.append(f"{mean} at {op} ({text.count(len(ratios), 'problem')}, {worst} at worst)")
         found.append(
-            f"knnbench ({kernel}) against the fastest brute-force peer on each problem, by geometric mean: "
-            f"{' and '.join(parts)}."
+            f"knnbench ({kernel}) against the fastest peer on each problem, by geometric mean: {' and '.join(parts)}."
         )
     return found
 

@@ -131,7 +131,7 @@ def _lead_tables(leads: list[Lead], every_loss: bool) -> list[Table]:
     worst_title = f"Its worst problems. It loses {lost:,} of {len(leads):,}" + (
         ", all listed" if every_loss and lost else ""
     )
-    title = f"{leads[0].ours.case.kernel} against the fastest brute-force peer on each problem"
+    title = f"{leads[0].ours.case.kernel} against the fastest peer on each problem"
     return [
         Table(title, ["operation", "dtype", "problems", "geometric mean", "worst", "best"], means, labels=2),
         Table(worst_title, ["problem", "m×n×d", "peer", "ours", "theirs", "ratio"], worst, labels=3),

@@ -166,12 +166,13 @@ def test_memory_that_was_not_measured_names_no_hungriest_kernel():
     assert "greedy needs the most" in findings.memory(Summary(run))[0]
 
 
-def test_a_lead_is_over_the_best_brute_force_peer_of_any_run():
+def test_a_lead_is_over_the_best_peer_of_any_run():
     def run(**seconds):
         return Summary(simulated_run({name: lambda *_, s=s: s for name, s in seconds.items()}, [(1, 1, 1)], noise=0))
 
-    (lead,) = leads(run(auto=1, kdtree=0.1, scipy=5, faiss=4), run(auto=1, scipy=5, no_loop=3))
+    (lead,) = leads(run(auto=1, kdtree=4, scipy=5), run(auto=1, scipy=5, no_loop=3))
     assert (lead.peer.case.kernel, lead.ratio) == ("no_loop", pytest.approx(3))
+    assert leads(run(auto=1, kdtree=0.1, scipy=5))[0].ratio == pytest.approx(0.1)
 
 
 def verdicts(rng, ratios, noise, most_pairs=60):

@@ -37,6 +37,7 @@ def assert_agrees(kernel, op, metric, X_test, X_train, k):
 @pytest.mark.parametrize(("kernel", "op", "metric", "dtype"), SETTINGS)
 def test_sizes_that_leave_partial_tiles(kernel, op, metric, dtype):
     for m, n, d in [(1, 1, 1), (1, 33, 7), (4, 17, 2), (13, 31, 17), (25, 65, 129), (5, 47, 801)]:
+        d = min(d, KERNELS[kernel].most_dims)
         assert_agrees(kernel, op, metric, *generate("gaussian", m, n, d, dtype), min(n, 5))
 
 

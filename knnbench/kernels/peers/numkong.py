@@ -1,4 +1,5 @@
 import math
+from typing import Any
 
 import numkong
 import numpy as np
@@ -7,7 +8,7 @@ from knnbench.kernels.contract import Array
 from knnbench.kernels.metrics import COSINE, DOT, EUCLIDEAN, SQEUCLIDEAN, Metric
 from knnbench.kernels.threads import thread_count
 
-_NAMES = {EUCLIDEAN: "euclidean", SQEUCLIDEAN: "sqeuclidean", COSINE: "angular", DOT: "dot"}
+_NAMES: dict[Metric, Any] = {EUCLIDEAN: "euclidean", SQEUCLIDEAN: "sqeuclidean", COSINE: "angular", DOT: "dot"}
 _WORTH_THREADS = 100_000  # multiply-adds
 
 
