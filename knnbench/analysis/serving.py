@@ -11,6 +11,7 @@ from knnbench.oracle.status import Status
 class Repayment:
     queries: float  # infinite, if the rival also answers faster
     rival: Row
+    is_tie: bool  # the measurement cannot tell their speeds apart
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,9 @@ def repayment(row: Row, rivals: list[Row]) -> Repayment | None:
 
     def against(rival: Row) -> Repayment:
         saved = (rival.seconds.value - row.seconds.value) / row.case.n_test
-        return Repayment(math.ceil((_build(row) - _build(rival)) / saved) if saved > 0 else math.inf, rival)
+        ratio = rival.over(row)
+        queries = math.ceil((_build(row) - _build(rival)) / saved) if saved > 0 else math.inf
+        return Repayment(queries, rival, ratio.low <= 1 <= ratio.high)
 
     sooner = (rival for rival in rivals if _build(rival) < _build(row) and rival.result.ranked)
     by_speed = sorted(sooner, key=lambda rival: rival.seconds.value)

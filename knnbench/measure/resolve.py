@@ -134,7 +134,7 @@ def _loaded(worker: Surveyor, code: UserCode, request: str) -> Any:
     try:
         return worker.about(code, request)
     except CaseError as error:
-        raise InputError(f"kernel {name_of(code)}: {error.reason}") from None
+        raise InputError(f"kernel {name_of(code)}: {error}") from None
 
 
 def _name_apart(choices: list[_Choice]) -> None:

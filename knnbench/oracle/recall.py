@@ -23,4 +23,4 @@ def judge_recall(X_test: Array, X_train: Array, metric: str, indices: Array, far
     is_new = np.diff(ordered, axis=1, prepend=-1) > 0
     is_near = distances_to(X_test, X_train, ordered.clip(0), metric) <= farthest + _TIE * np.abs(farthest)
     recall = float((is_new & is_near & (ordered >= 0)).mean())
-    return Judgement(Status.APPROXIMATE, f"finds {recall:.1%} of the true neighbours", recall=recall)
+    return Judgement(Status.APPROXIMATE, f"finds {100 * recall:.4g}% of the true neighbours", recall=recall)

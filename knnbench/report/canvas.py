@@ -16,6 +16,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.ticker import FixedLocator, FuncFormatter, NullLocator
 from matplotlib.transforms import Bbox
 
@@ -30,6 +31,7 @@ COLOURS = (
     *("#999933", "#332288", "#44AA99", "#DDCC77", "#AA4499", "#117733", "#CC6677", "#88CCEE"),
     *("#EE3377", "#0077BB", "#EE7733", "#009988"),
 )
+DOUBTFUL = "disturbed or useless"
 MARKERS = "osD^vP*X<>phdH8"
 _STYLE: Any = {
     "text.parse_math": False,  # a $ in a name is a $
@@ -156,6 +158,23 @@ def _most_unlike(taken: list[str]) -> str:
         return -taken.count(colour), min(distances, default=0)
 
     return max(COLOURS, key=merit)
+
+
+def draw_doubtful(
+    axes: Axes, xs: Sequence[float], ys: Sequence[float], look: dict[str, Any], handles: dict[str, Any]
+) -> None:
+    """Hollow, and at the edge if beyond it, as a doubtful time has no say in the limits. So set those first."""
+    style: dict[str, Any] = look | {"linestyle": "", "markerfacecolor": "none", "markersize": 7}
+    (points,) = axes.plot(xs, np.clip(ys, *axes.get_ylim()), clip_on=False, scaley=False, **style)
+    axes.plot([], [], label=DOUBTFUL)  # so that this panel's own legend has the key
+    handles.setdefault(look["label"], points)
+    handles[DOUBTFUL] = Line2D([], [], color="#666666", marker="o", markerfacecolor="none", linestyle="")
+
+
+def limit_to(axes: Axes, heights: Any) -> None:
+    """An interval from two rounds can span decades, and must not squash the lines."""
+    room = max(1.3, (max(heights) / min(heights)) ** 0.06)
+    axes.set_ylim(min(heights) / room, max(heights) * room)
 
 
 def not_drawn(drawn: int, wanted: int) -> str:

@@ -110,7 +110,7 @@ def _verdict(answer: Answer, verb: str = "") -> str:
         where = "ordinary and extreme inputs" if HARD.keys() & set(inputs) else "ordinary data"
     if answer.status is Status.APPROXIMATE:
         least = min(answer.binding, key=lambda result: math.inf if result.recall is None else result.recall)
-        return f"{verb}approximate: on {where}, it finds at least {text.percent(least.recall)} of the true neighbours"
+        return f"{verb}approximate: on {where}, it finds at least {text.recall(least.recall)} of the true neighbours"
     if answer.status is Status.INEXACT:
         error = max(result.max_error or 0 for result in answer.binding)
         return f"{verb}right on {where}, but for rounding of up to {error:.0e}"

@@ -6,22 +6,31 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.lines import Line2D
 
 from knnbench.analysis.intervals import UNKNOWN, Estimate
+from knnbench.analysis.serving import is_clean
 from knnbench.analysis.summary import AXES, Row, Series, Summary, grouped
 from knnbench.analysis.winners import mean_speedups
 from knnbench.kernels.memory import format_bytes
 from knnbench.oracle.judge import TOLERANCE
 from knnbench.report import text
-from knnbench.report.canvas import MOST_PANELS, Plot, legend, log_axis, looks, not_drawn, panels
+from knnbench.report.canvas import (
+    DOUBTFUL,
+    MOST_PANELS,
+    Plot,
+    draw_doubtful,
+    legend,
+    limit_to,
+    log_axis,
+    looks,
+    not_drawn,
+    panels,
+)
 from knnbench.report.explanation import Explanation
 from knnbench.report.serving import recall_plot
 from knnbench.report.tuning import param_plots
 from knnbench.report.winner_map import winner_map
 
-_DOUBTFUL = "disturbed or useless"
 _NO_ERROR = 1e-17  # where an error of zero stands on a log axis
 
 
@@ -60,7 +69,8 @@ def _overview(summary: Summary) -> Plot | None:
         for op in dict.fromkeys(r.case.op for r in summary.timed)
         if (found := mean_speedups(summary, op)).speedups
     }
-    if not means:
+    # Approximate searches are not ranked, and may leave the baseline by itself.
+    if not means or (len(summary.kernels) > 1 and all({*m.speedups} == {summary.baseline} for m in means.values())):
         return None
     look, title = looks(summary.kernels), _speedup_title(summary)
     labels = dict(zip(summary.kernels, text.short_names(summary.kernels), strict=True))
@@ -96,7 +106,7 @@ def _overview(summary: Summary) -> Plot | None:
 def _sweep(summary: Summary, quantity: _Quantity, sweeps: list[Series]) -> Plot | None:
     def known(rows: list[Row], trusted: bool = True) -> list[Row]:
         shown = (row for row in rows if quantity.of(row).value > 0)
-        return [row for row in shown if trusted == (row.result.ranked or quantity.name == "memory")]
+        return [row for row in shown if trusted == (is_clean(row) or quantity.name == "memory")]
 
     sweeps = [series for series in sweeps if any(map(known, series.by_kernel.values()))]
     if not sweeps:
@@ -119,29 +129,16 @@ def _sweep(summary: Summary, quantity: _Quantity, sweeps: list[Series]) -> Plot 
                     every_size += sizes
             axes.update_datalim([(size, 1) for size in every_size], updatey=False)
             log_axis(axes, "x", lambda size: f"{size:,.0f}", every_size)
-            _limit_to_the_lines(axes)
+            limit_to(axes, np.concatenate([line.get_ydata() for line in axes.lines]))
             log_axis(axes, "y", quantity.label)
             for kernel, rows in series.by_kernel.items():
                 if rows := known(rows, trusted=False):
-                    # At the edge if beyond it, as a doubtful time has no say in the limits.
-                    heights = np.clip([quantity.of(row).value for row in rows], *axes.get_ylim())
-                    style: dict[str, Any] = look[kernel] | {"linestyle": "", "markerfacecolor": "none", "markersize": 7}
-                    axes.plot(series.sizes(rows), heights, clip_on=False, **style)
-                    axes.plot([], [], label=_DOUBTFUL)  # so that this panel's own legend has the key
-                    handles[_DOUBTFUL] = Line2D(
-                        [], [], color="#666666", marker="o", markerfacecolor="none", linestyle=""
-                    )
+                    heights = [quantity.of(row).value for row in rows]
+                    draw_doubtful(axes, series.sizes(rows), heights, look[kernel], handles)
             axes.set_title(text.setting(series.fixed, several_threads))
             axes.set_xlabel(text.printable(f"{text.AXIS_NAMES[axis]}, at {text.shape(series.fixed)}"))
-        legend(plot, {name: handles[name] for name in (*summary.kernels, _DOUBTFUL) if name in handles})
+        legend(plot, {name: handles[name] for name in (*summary.kernels, DOUBTFUL) if name in handles})
     return plot
-
-
-def _limit_to_the_lines(axes: Axes) -> None:
-    """An interval from two rounds can span decades, and must not squash the lines."""
-    values = np.concatenate([line.get_ydata() for line in axes.lines])
-    room = max(1.3, (values.max() / values.min()) ** 0.06)
-    axes.set_ylim(values.min() / room, values.max() * room)
 
 
 def _errors(summary: Summary) -> Plot | None:

@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
 from knnbench.analysis.serving import Tradeoff, is_clean, queries_per_second, repayment, tradeoffs
@@ -10,7 +11,17 @@ from knnbench.analysis.summary import Row, Summary, grouped, largest
 from knnbench.analysis.tuning import swept_names, values_of
 from knnbench.oracle.status import Status
 from knnbench.report import text
-from knnbench.report.canvas import MOST_PANELS, Plot, legend, log_axis, looks, panels
+from knnbench.report.canvas import (
+    MOST_PANELS,
+    Plot,
+    draw_doubtful,
+    legend,
+    limit_to,
+    log_axis,
+    looks,
+    not_drawn,
+    panels,
+)
 
 _RECALLS = (0.9, 0.99)
 
@@ -31,7 +42,7 @@ def query_tables(summary: Summary, most: int | None = None) -> list[text.Table]:
 
 def _cells(row: Row, rivals: list[Row], has_recall: bool) -> list[str]:
     result = row.result
-    recall = text.percent(result.recall) if result.status is Status.APPROXIMATE else "exact" if has_recall else ""
+    recall = text.recall(result.recall) if result.status is Status.APPROXIMATE else "exact" if has_recall else ""
     time = f"{text.duration(row.seconds.value)} {'disturbed' if result.disturbed else text.margin(row.seconds)}".strip()
     build = "" if result.build_seconds is None else text.duration(result.build_seconds)
     speed = text.number(queries_per_second(row))
@@ -41,6 +52,8 @@ def _cells(row: Row, rivals: list[Row], has_recall: bool) -> list[str]:
 def _repaid(row: Row, rivals: list[Row]) -> str:
     if not is_clean(row) or not (found := repayment(row, rivals)):
         return ""
+    if found.is_tie:
+        return f"ties with {text.short_names([found.rival.case.kernel])[0]}"
     queries = max(1, float(f"{found.queries:.2g}"))
     said = "never" if math.isinf(queries) else f"{queries:,.0f} {'query' if queries == 1 else 'queries'}"
     return f"{said} vs {text.short_names([found.rival.case.kernel])[0]}"
@@ -52,55 +65,63 @@ def approximate_findings(summary: Summary, most: int | None = None) -> list[str]
 
 
 def _worth(tradeoff: Tradeoff) -> str:
-    if not (exact := tradeoff.to_beat):
-        return "no exact search was timed to compare with."
-    rival = f"exact search by {exact.case.kernel}"
+    exact, least = tradeoff.to_beat, _RECALLS[0]
+    candidates = [row for row in tradeoff.approximate if (row.result.recall or 0) >= least]
+    if not candidates:
+        return f"no approximate search that was timed reaches a recall of {least:.0%}."
     reached = {id(row): row for recall in _RECALLS if (row := tradeoff.fastest_with(recall))}
-    if not reached:
-        return f"no approximate search was timed with a recall of {_RECALLS[0]:.0%} or more; use {rival}."
+    if not exact or not reached:
+        return "too few searches have a clean time to tell."
     claims = [
-        f"{row.case.kernel} finds {text.percent(row.result.recall)} at "
-        f"{text.times(exact.seconds.value / row.seconds.value)} the speed"
+        f"{row.case.kernel} finds {text.recall(row.result.recall)} at {text.times(exact.over(row).value)} the speed"
         for row in reached.values()
     ]
-    is_faster = any(row.seconds.value < exact.seconds.value for row in reached.values())
-    verdict = "" if is_faster else " At this size, an approximate index gains nothing."
-    return f"against {rival}, {', and '.join(claims)}.{verdict}"
+    gains_nothing = all(is_clean(row) and exact.over(row).value <= 1 for row in candidates)
+    verdict = " At this size, an approximate index gains nothing." if gains_nothing else ""
+    return f"against exact search by {exact.case.kernel}, {', and '.join(claims)}.{verdict}"
 
 
 def recall_plot(summary: Summary) -> Plot | None:
-    found = tradeoffs(summary, MOST_PANELS)
-    if not found:
+    if not (found := tradeoffs(summary, MOST_PANELS)):
         return None
     names, look = swept_names(summary), looks(row.case.label for row in summary.rows)
     handles: dict[str, Any] = {}
-    with panels("recall", "Recall against queries per second", len(found), height=3.8) as (plot, grid):
+    left_out = not_drawn(len(found), len(tradeoffs(summary, None)))
+    with panels("recall", "Recall against queries per second", len(found), 3.8, left_out=left_out) as (plot, grid):
         for axes, tradeoff in zip(grid, found, strict=True):
-            clean = filter(is_clean, tradeoff.approximate)
-            for label, rows in grouped(clean, lambda row: row.case.label).items():
-                points = [(row.result.recall or 0.0, queries_per_second(row)) for row in rows]
-                # Fastest first, so a point is on the frontier if it finds more than all before it.
-                frontier = [p for place, p in enumerate(points) if all(p[0] > q[0] for q in points[:place])]
-                (handles[label],) = axes.plot(*zip(*frontier, strict=True), **look[label])
-                axes.plot(
-                    *zip(*points, strict=True), linestyle="", color=look[label]["color"], marker=look[label]["marker"]
-                )
-                for row, point in zip(rows, points, strict=True):
-                    values = ", ".join(value for name, value in values_of(row.case).items() if name in names)
-                    axes.annotate(text.printable(values), point, (5, 3), textcoords="offset points", fontsize=8)
-            for row in (row for row in tradeoff.exact if row.result.ranked):
-                colour = look[row.case.label]["color"]
-                line = axes.axhline(queries_per_second(row), color=colour, linestyle="--")
-                handles[f"{text.short_names([row.case.kernel])[0]} (exact)"] = line
-            axes.xaxis.set_major_formatter(PercentFormatter(1))
-            axes.set_xticks([tick for tick in axes.get_xticks() if axes.get_xlim()[0] <= tick <= 1 + 1e-9])
-            axes.set_yscale("log")
-            axes.margins(y=0.08)
+            every = [*tradeoff.approximate, *tradeoff.exact]
+            limit_to(axes, list(map(queries_per_second, list(filter(is_clean, every)) or every)))
             log_axis(axes, "y", text.number)
-            case = tradeoff.approximate[0].case
-            axes.set_title(text.printable(text.problem(case)))
+            for label, rows in grouped(tradeoff.approximate, lambda row: row.case.label).items():
+                _draw_frontier(axes, rows, names, look[label], handles)
+            for row in filter(is_clean, tradeoff.exact):
+                key = f"{row.case.kernel} (exact)"
+                colour = look[row.case.label]["color"]
+                handles[key] = axes.axhline(queries_per_second(row), color=colour, linestyle="--", label=key)
+            axes.xaxis.set_major_formatter(PercentFormatter(1))
+            axes.set_xticks([tick for tick in axes.get_xticks() if max(0, axes.get_xlim()[0]) <= tick <= 1 + 1e-9])
+            axes.set_title(text.printable(text.problem(every[0].case)))
             axes.set_xlabel("recall" + (f", with {', '.join(names)} beside each point" if names else ""))
             axes.set_ylabel("queries per second")
-        if handles:
-            legend(plot, handles)
+        legend(plot, handles)
     return plot
+
+
+def _draw_frontier(
+    axes: Axes, rows: list[Row], names: list[str], look: dict[str, Any], handles: dict[str, Any]
+) -> None:
+    """`rows` come fastest first, so the line joins those that find more than all before them."""
+
+    def points(some: list[Row]) -> tuple[list[float], list[float]]:
+        return [row.result.recall or 0.0 for row in some], list(map(queries_per_second, some))
+
+    if clean := list(filter(is_clean, rows)):
+        recalls = points(clean)[0]
+        frontier = [row for place, row in enumerate(clean) if recalls[place] > max(recalls[:place], default=-1)]
+        (handles[look["label"]],) = axes.plot(*points(frontier), **look)
+        axes.scatter(*points(clean), 20, look["color"], marker=look["marker"])
+    if doubtful := [row for row in rows if not is_clean(row)]:
+        draw_doubtful(axes, *points(doubtful), look, handles)
+    for row, recall, speed in zip(rows, *points(rows), strict=True):
+        values = ", ".join(value for name, value in values_of(row.case).items() if name in names)
+        axes.annotate(text.printable(values), (recall, speed), (5, 3), textcoords="offset points", fontsize=8)

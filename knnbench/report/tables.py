@@ -70,11 +70,12 @@ def _cell(row: Row | None, as_time: bool = False) -> str:
     if row is None or not row.result.timed:
         return row.result.status if row else ""
     mark = DISTURBED_MARK if row.result.disturbed else INEXACT_MARK if row.result.status is Status.INEXACT else ""
+    recall = f" at {text.recall(row.result.recall)} recall" if row.result.status is Status.APPROXIMATE else ""
     if as_time or math.isnan(row.speedup.value):
-        return mark + text.duration(row.seconds.value).replace(" ", "") + text.margin(row.seconds)
+        return mark + text.duration(row.seconds.value).replace(" ", "") + text.margin(row.seconds) + recall
     slower = row.speedup.value < 0.9995
     factor = text.number(1 / row.speedup.value if slower else row.speedup.value).replace(",", "")
-    return mark + ("1/" if slower else "") + factor + (text.margin(row.speedup) or "×")
+    return mark + ("1/" if slower else "") + factor + (text.margin(row.speedup) or "×") + recall
 
 
 def status(row: Row) -> str:

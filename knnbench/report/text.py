@@ -65,6 +65,11 @@ def percent(share: float | None) -> str:
     return "" if share is None else f"{share:.1%}"
 
 
+def recall(share: float | None) -> str:
+    """Only a search that missed nothing gets 100%."""
+    return percent(share if share in (None, 1) else min(share or 0, 0.999))
+
+
 def count(amount: int, noun: str) -> str:
     return f"{amount:,} {noun}{'s' * (amount != 1)}"
 

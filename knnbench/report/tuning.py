@@ -10,7 +10,17 @@ from knnbench.analysis.serving import is_clean
 from knnbench.analysis.summary import Row, Summary, grouped, largest
 from knnbench.analysis.tuning import best_values, curves, swept_names, swept_rows, values_of
 from knnbench.report import text
-from knnbench.report.canvas import MOST_PANELS, Plot, legend, log_axis, looks, panels
+from knnbench.report.canvas import (
+    MOST_PANELS,
+    Plot,
+    draw_doubtful,
+    legend,
+    limit_to,
+    log_axis,
+    looks,
+    not_drawn,
+    panels,
+)
 
 
 def best_value_tables(summary: Summary) -> list[text.Table]:
@@ -49,25 +59,33 @@ def _time_against(summary: Summary, name: str) -> Plot:
     look = looks([*(title for own in drawn.values() for title in own), *others])
     places = _places(values_of(row.case)[name] for rows in by_problem.values() for row in rows)
     handles: dict[str, Any] = {}
-    with panels(f"time_param_{name}", f"Time per call, by {name}", len(problems)) as (plot, grid):
+
+    def place(row: Row) -> float:
+        return places[values_of(row.case)[name]]
+
+    heading, left_out = f"Time per call, by {name}", not_drawn(len(problems), len(by_problem))
+    with panels(f"time_param_{name}", heading, len(problems), left_out=left_out) as (plot, grid):
         for axes, case in zip(grid, problems, strict=True):
             for title, rows in drawn[case].items():
-                points = sorted((places[values_of(row.case)[name]], *row.seconds) for row in rows if is_clean(row))
-                if points:
+                if points := sorted((place(row), *row.seconds) for row in rows if is_clean(row)):
                     at, seconds, lows, highs = zip(*points, strict=True)
                     (handles[title],) = axes.plot(at, seconds, **look[title])
                     axes.fill_between(at, lows, highs, color=look[title]["color"], alpha=0.18, linewidth=0)
-            for row in summary.problems[case]:
-                if row.case.kernel in others and row.result.ranked:
-                    colour = look[row.case.kernel]["color"]
-                    handles[row.case.kernel] = axes.axhline(row.seconds.value, color=colour, linestyle=":")
+            level = [row for row in summary.problems[case] if row.case.kernel in others and row.result.ranked]
+            for row in level:
+                style: dict[str, Any] = look[row.case.kernel] | {"marker": "", "linestyle": ":"}
+                handles[row.case.kernel] = axes.axhline(row.seconds.value, **style)
             _value_axis(axes, places)
-            if axes.lines:
-                log_axis(axes, "y", text.duration)
+            trusted = [*filter(is_clean, by_problem[case]), *level] or by_problem[case]
+            limit_to(axes, [row.seconds.value for row in trusted])
+            log_axis(axes, "y", text.duration)
+            for title, rows in drawn[case].items():
+                if doubtful := [row for row in rows if not is_clean(row)]:
+                    times = [row.seconds.value for row in doubtful]
+                    draw_doubtful(axes, list(map(place, doubtful)), times, look[title], handles)
             axes.set_title(text.setting(case))
             axes.set_xlabel(text.printable(f"{name}, at {text.shape(case)}"))
-        if handles:
-            legend(plot, handles)
+        legend(plot, handles)
     return plot
 
 

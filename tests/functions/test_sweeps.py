@@ -144,5 +144,16 @@ def test_it_says_whether_an_approximate_index_pays(exact, words):
     said = " ".join(str(results).split())
     assert "against exact search by auto, f[ef=9] finds 95.0%" in said and words in said
     assert [row.case.kernel for row in results.summary.ranked] == ["auto"]
-    frontier, *_, to_beat = results.plot("recall").axes[0].lines
+    frontier, to_beat = results.plot("recall").axes[0].lines
     assert list(frontier.get_xdata()) == [0.3, 0.95] and to_beat.get_ydata()[0] == pytest.approx(100 / exact, rel=0.01)
+
+
+def test_a_disturbed_time_decides_nothing():
+    costs = {"auto": lambda *_: 0.001, "f[ef=1]": lambda *_: 0.002, "f[ef=9]": lambda *_: 0.5}
+    approximate, recall = dict.fromkeys(["f[ef=1]", "f[ef=9]"], Status.APPROXIMATE), {"f[ef=1]": 0.9, "f[ef=9]": 0.9999}
+    results = made_up(costs, "query", status=approximate, recall=recall, disturbed_rounds={"f[ef=9]": [*range(5)]})
+    assert "gains nothing" not in " ".join(str(results).split()) and " 99.9% 500 ms disturbed" in line_of(
+        results, "f[ef=9]"
+    )
+    assert results.plot("time_param_ef").axes[0].get_ylim()[1] < 0.01
+    assert "disturbed or useless" in [key.get_text() for key in results.plot("recall").legends[0].texts]
