@@ -57,9 +57,9 @@ class FakeWorker:
         return self.block(loops)[0]
 
     def sample(self, effort, patience):
-        if effort:
+        if effort > 0.001:
             self.machine.timed.append(self.case)
-        return stopwatch.sample(self.block, effort, patience)
+        return stopwatch.sample(self.block, effort, patience)._replace(pace=1.0)
 
     def observe(self, rows, columns, reordered):
         return self.time_block(1), excerpt(distances(*self.inputs, self.case.metric), rows, columns)

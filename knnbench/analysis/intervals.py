@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from functools import cache
-from statistics import fmean
+from statistics import fmean, median
 from typing import NamedTuple
 
 Rounds = Mapping[int, float]  # seconds per call, by the number of the round
@@ -37,14 +37,15 @@ def geometric_mean(logs: Sequence[float], tail: float = 0.025) -> Estimate:
 
 
 def trimmed_mean(logs: Sequence[float], tail: float = 0.025) -> Estimate:
-    """Without the highest and the lowest fifth, and with Yuen's interval.
+    """Without the highest and the lowest fifth, and with Yuen's interval. Of fewer than five, the median.
 
     Now and then a process runs several times slower than the rest, as when two spinning threads land on
     one core. That must not count against its kernel.
     """
     cut = len(logs) // 5
     if not cut:
-        return geometric_mean(logs, tail)
+        # Trimming so few would leave no interval. Student's is wide enough here to hold the median.
+        return geometric_mean(logs, tail)._replace(value=math.exp(median(logs)))
     kept = sorted(logs)[cut:-cut]
     winsorized = [kept[0]] * cut + kept + [kept[-1]] * cut
     mean, centre = fmean(kept), fmean(winsorized)

@@ -75,7 +75,7 @@ class Sweep:
             self._round(0, todo, workers)
             self._note_libraries(workers)
         for number in range(1, self.rounds + _SPARE_ROUNDS):
-            if due := self._due(todo, number):
+            if due := self._due(todo, number, starting):
                 with self.start_workers(self.plan, due, variables) as workers:
                     self._round(number, due, workers)
 
@@ -87,13 +87,13 @@ class Sweep:
         is_slow = expected.seconds + expected.preparing > min(_SLOW, _SLOW_SHARE * self.plan.budget)
         return min(FEWEST_ROUNDS, self.rounds) if is_slow else self.rounds
 
-    def _due(self, todo: list[Result], number: int) -> list[Result]:
+    def _due(self, todo: list[Result], number: int, starting: float) -> list[Result]:
         """Who takes part in a round. If time runs short the quick cases keep theirs, as they are the close ones."""
         waiting = [result for result in todo if result.timed and len(result.samples) == number]
         # Two rounds are the fewest that give an interval, so only later ones give way to the deadline.
         may_retake = self.trials.retaking_left > self.plan.budget / 10
         kept = {result.case for result in waiting if number < 2 or (may_retake and _is_unsettled(result))}
-        spare = self._left()
+        spare = self._left() - starting
         for result in sorted(waiting, key=lambda result: self.spent.get(result.case, 0)):
             spent, rounds = self.spent.get(result.case, 0), self._rounds_for(result) - number
             if rounds > 0 and spent < spare:
@@ -109,7 +109,7 @@ class Sweep:
             # Being skipped late takes nothing from what was measured already; a failure does.
             if error.status is not Status.SKIPPED or not result.timed:
                 result.status, result.reason, result.skip = error.status, error.reason, error.skip
-                result.samples, result.disturbed_rounds = [], []
+                result.discard_rounds()
         if result.status is Status.WRONG:
             result.reason = self.trials.named_bug(worker, result.case) or result.reason
 
@@ -152,7 +152,7 @@ class Sweep:
     def _by_priority(self, todo: list[Result], spare: float) -> list[Result]:
         """First what costs next to nothing; then each problem's fastest kernels, so that no shape goes unmeasured,
         and the baseline where it is affordable, as every speedup needs it; then the rest."""
-        first = set()
+        first: set[Case] = set()
         for _, rivals in groupby(todo, lambda result: result.case.problem):
             first.update(result.case for result in sorted(rivals, key=self._cost)[:_FIRST_IN_LINE])
         baseline = self.plan.baseline or next(iter(self.plan.kernels))
@@ -203,7 +203,7 @@ class Sweep:
                 if not result.samples or judgement.status.severity > result.status.severity:
                     result.record(judgement)
         if not result.is_failure:
-            result.add_round(found.samples, found.disturbed)
+            result.add_round(found.samples, found.disturbed, found.pace)
             if case.op == "query":
                 self.builds.setdefault(case, []).append(preparing)
                 result.build_seconds = median_low(self.builds[case])

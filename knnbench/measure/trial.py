@@ -28,6 +28,7 @@ from knnbench.worker.stopwatch import Sampled
 # Seconds per call.
 _NOTICEABLE, _TOO_LONG = 0.002, 1.0
 _SHORTEST_COMPILE = 0.3  # seconds; loading compiled code is quicker, and is part of the budget
+_LEAST_EFFORT = 1e-6  # seconds; a short call then gets its fewest blocks
 _PATIENCE = 3.0  # seconds that one measurement waits for other work to pause
 _SLOWEST_PREPARING = 0.01  # seconds for each training row, beyond which building an index counts as hung
 _MOST_CACHED_BYTES = 1 << 29
@@ -175,9 +176,9 @@ class Trials:
     def _probe(self, worker: Worker, probe: Case, expected: float) -> Prediction:
         with self.holding(worker, probe) as preparing:
             found = self.sample(worker, probe, expected, 0)
-            # The first call may have compiled something.
-            if (first := min(found.samples)) > max(_NOTICEABLE, 2 * expected):
-                found = self.sample(worker, probe, first, 0)
+            # The first call may have compiled something, or started threads.
+            if (first := min(found.samples)) > 2 * expected:
+                found = self.sample(worker, probe, first, _LEAST_EFFORT)
                 self.excuse_compiling(first, min(found.samples))
         if not found.disturbed and self.plan.kernels[probe.kernel].role != "user":
             self._seen.setdefault(_without_sizes(probe), {})[probe.shape] = min(found.samples)

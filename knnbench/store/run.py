@@ -23,6 +23,7 @@ from knnbench.store.signals import Probes
 
 # On an undisturbed machine, processes agree far more closely than this.
 _MOST_DISAGREEMENT = 2.0
+_SLOWED_PACE = 1.25  # times the best pace of a case's rounds
 
 
 class Result(Struct, forbid_unknown_fields=True):
@@ -32,6 +33,7 @@ class Result(Struct, forbid_unknown_fields=True):
     # Seconds per call: a list for each round, in which every kernel had a fresh process.
     samples: list[Annotated[list[Positive], Meta(min_length=1)]] = []
     disturbed_rounds: list[Whole] = []  # the rounds in which other work disturbed every block
+    paces: list[Positive] = []  # for each round, the seconds that a fixed loop took beside it
     skip: Skip = Skip.NOT_REACHED  # it has a meaning only while the status is SKIPPED
     max_error: Amount | None = None
     recall: Amount | None = None
@@ -47,12 +49,16 @@ class Result(Struct, forbid_unknown_fields=True):
     def record(self, judgement: Judgement) -> None:
         self.status, self.reason, self.max_error, self.recall, self.useless = judgement
         if self.is_failure:
-            self.samples, self.disturbed_rounds = [], []
+            self.discard_rounds()
 
-    def add_round(self, samples: list[float], disturbed: bool) -> None:
+    def discard_rounds(self) -> None:
+        self.samples, self.disturbed_rounds, self.paces = [], [], []
+
+    def add_round(self, samples: list[float], disturbed: bool, pace: float) -> None:
         if disturbed:
             self.disturbed_rounds.append(len(self.samples))
         self.samples.append(samples)
+        self.paces.append(pace)
 
     @property
     def timed(self) -> bool:
@@ -76,9 +82,15 @@ class Result(Struct, forbid_unknown_fields=True):
 
     @property
     def round_seconds(self) -> dict[int, float]:
-        """Seconds per call by the round's number: of the clean rounds, or of all if none was clean."""
+        """Seconds per call by the round's number: of the clean rounds, or of all if none was clean.
+
+        Rounds on a slowed core are left out too, as long as two remain for an interval.
+        """
         every = dict(enumerate(map(median, self.samples)))
-        return {number: every[number] for number in every if number not in self.disturbed_rounds} or every
+        clean = {number: every[number] for number in every if number not in self.disturbed_rounds} or every
+        paces = {number: pace for number, pace in enumerate(self.paces) if number in clean}
+        steady = [number for number, pace in paces.items() if pace < _SLOWED_PACE * min(paces.values())]
+        return {number: clean[number] for number in steady} if len(steady) > 1 else clean
 
     @property
     def disturbed(self) -> bool:

@@ -103,10 +103,9 @@ class Session:
     def diagnose(self, case: dict[str, Any], inputs: Inputs) -> str:
         return named_bug(self.kernels[case["kernel"]], Case(**case), inputs)
 
-    def sample(self, effort: float, patience: float) -> tuple[list[float], bool, float]:
+    def sample(self, effort: float, patience: float) -> tuple[Any, ...]:
         """The fields of `stopwatch.Sampled`."""
-        samples, disturbed, lost = stopwatch.sample(self.watched_block, effort, patience)
-        return samples, disturbed, lost
+        return tuple(stopwatch.sample(self.watched_block, effort, patience))
 
     def watched_block(self, loops: int) -> tuple[float, bool]:
         """Seconds per call, and whether other work disturbed the block."""

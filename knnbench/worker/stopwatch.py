@@ -25,6 +25,7 @@ class Sampled(NamedTuple):
     samples: list[float]  # seconds per call in each block
     disturbed: bool  # no block was clean, so the samples are disturbed ones
     lost: float  # seconds spent on disturbed blocks
+    pace: float  # the `pace()` of the core before or after, whichever was slower
 
 
 def time_block(call: Callable[[], object], loops: int) -> float:
@@ -43,6 +44,18 @@ def time_calls(calls: Iterable[Callable[[], object]]) -> float:
         gc.enable()
 
 
+def pace() -> float:
+    """The seconds that a fixed loop takes. A core whose other hardware thread is busy runs a third slower, and on
+    a virtual machine nothing reports that."""
+    return min(time_block(_fixed_loop, 1) for _ in range(3))
+
+
+def _fixed_loop() -> None:
+    total = 0
+    for number in range(1000):
+        total ^= number
+
+
 def sample(timer: Timer, effort: float, patience: float) -> Sampled:
     """Clean blocks that take about `effort` seconds together, or one call if that takes longer.
 
@@ -52,7 +65,7 @@ def sample(timer: Timer, effort: float, patience: float) -> Sampled:
     clean: list[float] = []
     sizing: list[float] = []  # short calls keep getting quicker for a while, so these blocks are not kept
     disturbed: list[float] = []
-    loops, spent, lost = 1, 0.0, 0.0
+    loops, spent, lost, pace_before = 1, 0.0, 0.0, pace()
 
     def is_enough() -> bool:
         # Of short calls, three blocks, so that a median outvotes a hiccup that the system did not report.
@@ -74,9 +87,8 @@ def sample(timer: Timer, effort: float, patience: float) -> Sampled:
             loops = math.ceil(block / seconds)
         else:
             clean.append(seconds)
-    if clean:
-        return Sampled(clean, False, lost)
-    return Sampled(sizing[-1:] or disturbed[-_FEWEST_BLOCKS:], True, lost)
+    samples = clean or sizing[-1:] or disturbed[-_FEWEST_BLOCKS:]
+    return Sampled(samples, not clean, lost, max(pace_before, pace()))
 
 
 def move_to_core(number: int) -> None:

@@ -35,7 +35,7 @@ def usage(timer: stopwatch.Timer, effort: float, patience: float) -> dict[str, A
         return timer(loops)
 
     before = _totals()
-    samples, disturbed, _ = stopwatch.sample(counting, effort, patience)
+    samples, disturbed, _, _ = stopwatch.sample(counting, effort, patience)
     passed, run, waited, system, faults = map(float, (_totals() - before).clip(0))
     run = max(run, 1e-9)
     seconds, cores = median(samples), (run + waited) / passed

@@ -88,7 +88,7 @@ def test_when_time_runs_short_the_slowest_cases_give_up_their_rounds():
 
 def test_a_block_is_kept_however_slow_and_dropped_however_fast():
     blocks = iter([(1.0, False), (0.001, True), (9.0, False)])
-    assert stopwatch.sample(lambda loops: next(blocks), effort=4, patience=1) == ([1.0, 9.0], False, 0.001)
+    assert stopwatch.sample(lambda loops: next(blocks), effort=4, patience=1)[:3] == ([1.0, 9.0], False, 0.001)
 
 
 def test_a_disturbed_first_call_does_not_set_the_size_of_the_blocks():
