@@ -24,6 +24,8 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
+from knnbench.worker import load
+
 M, N, D = 200, 1000, 64
 FUNCTIONS = ["one_loop", "by_dimension", "broadcast", "chunked", "product", "cdist", "jitted", "jitted_parallel"]
 CONDITION = "tool", "percent", "threshold", "busy"
@@ -246,17 +248,19 @@ def run_trials(repository: Path, options: argparse.Namespace) -> None:
         commit(repository, {})
         commit(repository, dict.fromkeys(slowed, options.percent))
         with neighbour(options.busy):
-            started = time.monotonic()
+            before_trial = load.read()
             flagged, passed = TOOLS[options.tool](repository, options.threshold)
-            seconds = round(time.monotonic() - started, 1)
-        trial = condition | {"slowed": sorted(slowed), "flagged": sorted(flagged), "passed": passed, "seconds": seconds}
+        after = load.read()
+        trial = condition | {"slowed": sorted(slowed), "flagged": sorted(flagged), "passed": passed}
+        trial["seconds"] = round(after.clock - before_trial.clock, 1)
+        trial["other_cores"] = round(load.used_by_others(before_trial, after), 2)  # not counting our own neighbour
         with options.log.open("a") as log:
             for stream in (log, sys.stderr):
                 print(json.dumps(trial), file=stream)
 
 
 def print_table(log: Path) -> None:
-    header = *CONDITION, "trials", "found", "false alarms", "exit 0", "median seconds"
+    header = *CONDITION, "trials", "found", "false alarms", "exit 0", "median seconds", "other work, cores"
     rows = [
         (
             *condition,
@@ -265,6 +269,7 @@ def print_table(log: Path) -> None:
             sum(any(name not in trial["slowed"] for name in trial["flagged"]) for trial in trials),
             sum(trial["passed"] for trial in trials),
             f"{median(trial['seconds'] for trial in trials):.1f}",
+            f"{median(trial['other_cores'] for trial in trials):.2f}",
         )
         for condition, trials in sorted(read_log(log).items())
     ]
