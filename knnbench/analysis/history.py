@@ -1,9 +1,13 @@
 """Runs in the order of their commits, kept apart by where and how they were measured."""
 
 from datetime import UTC, datetime
+from typing import TypeVar
 
 from knnbench.analysis.summary import grouped
 from knnbench.store.run import Run
+from knnbench.store.suites import Suite
+
+Stored = TypeVar("Stored", Run, Suite)
 
 # Times that differ in any of these do not belong on one line.
 _IDENTITY = (
@@ -17,7 +21,7 @@ def _moment(stamp: str) -> datetime:
     return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
-def by_machine(runs: list[Run]) -> list[list[Run]]:
+def by_machine(runs: list[Stored]) -> list[list[Stored]]:
     """Each machine's runs, oldest commit first."""
     ordered = sorted(
         runs, key=lambda run: (_moment(run.environment.get("commit_date") or run.started), _moment(run.started))
@@ -25,11 +29,12 @@ def by_machine(runs: list[Run]) -> list[list[Run]]:
     return list(grouped(ordered, lambda run: repr([run.environment.get(name) for name in _IDENTITY])).values())
 
 
-def machine_name(run: Run) -> str:
+def machine_name(run: Run | Suite) -> str:
     environment = run.environment
-    return f"{environment.get('machine') or environment['cpu']}, by {environment.get('tool', 'knnbench')}"
+    name = environment.get("machine") or environment["cpu"] or "an unnamed machine"
+    return f"{name}, by {environment.get('tool', 'knnbench')}"
 
 
-def commit_name(run: Run) -> str:
+def commit_name(run: Run | Suite) -> str:
     commit = run.environment.get("commit")
     return commit[:7] + "+" * bool(run.environment.get("uncommitted_changes")) if commit else run.started[:16]

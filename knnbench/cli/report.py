@@ -1,5 +1,6 @@
 import re
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
 
@@ -26,16 +27,26 @@ def report(
     from knnbench.analysis.history import by_machine, commit_name, machine_name
     from knnbench.report import tables, text
     from knnbench.report.results import Results
-    from knnbench.report.selection import choose
+    from knnbench.report.selection import Selection, choose
+    from knnbench.report.suites import SuiteResults
     from knnbench.store.folder import new_folder, require_usable
     from knnbench.store.readers import read_all
+    from knnbench.store.run import Run
+    from knnbench.store.suites import Suite
 
     shape = None if predict is None else _shape(predict)
     if writes := bool(out or not shape):
         require_usable(out)
-    runs = [run for path in paths for run in read_all(path)]
+    found = [part for path in paths for part in read_all(path)]
+    runs, suites = (
+        [part for part in found if isinstance(part, Run)],
+        [part for part in found if isinstance(part, Suite)],
+    )
+    is_narrowed = bool(kernel or op or metric or shape)
+    if not runs and (is_narrowed or baseline):
+        raise InputError("these are not knnbench's own benchmarks, so they have no kernel, op, metric or shape")
     newest = [history[-1] for history in by_machine(runs)]
-    selection = choose(newest, kernel, op, metric)
+    selection = choose(newest, kernel, op, metric) if runs else Selection()
     latest = [
         Results(run, Path(), baseline, runs if not place else (), others, selection)
         for place, (run, *others) in enumerate(with_configurations([r for r in newest if selection.of_run(r).results]))
@@ -56,6 +67,12 @@ def report(
                 results.write(own, for_papers=True)
             out = out if place else own
             print(f"Report: {own / 'report.html'}", file=sys.stderr)
+    if suites and not is_narrowed:
+        others, page = SuiteResults(suites), "benchmarks.html" if runs else "report.html"
+        print(others, end="\n\n")
+        with nullcontext(out) if runs and out else new_folder(out, "report_") as own:
+            others.write(own, page)
+        print(f"Report: {own / page}", file=sys.stderr)
 
 
 def _shape(typed: str) -> tuple[int, int, int]:

@@ -1,6 +1,5 @@
 """The commits that `history` has measured so far, kept so that the same command goes on where it stopped."""
 
-import hashlib
 import json
 from contextlib import suppress
 from pathlib import Path
@@ -11,6 +10,7 @@ from knnbench.compare import cache
 from knnbench.compare.build import compiler_settings
 from knnbench.compare.outcome import Outcome
 from knnbench.compare.side import Side, named_file
+from knnbench.measure.digests import data_digest
 from knnbench.plan.planner import Plan
 from knnbench.store import environment
 from knnbench.store.files import write_atomically
@@ -33,15 +33,10 @@ class Journal(msgspec.Struct):
 
 def journal_file(base: Side, plan: Plan, command: str | None) -> Path:
     """Anything that could change a ratio makes it another file."""
-    data = hashlib.sha256()
-    for case in {(case.data, case.dtype, case.shape): case for case in plan.cases if case.data in plan.splits}.values():
-        for rows in plan.inputs(case):
-            data.update(rows.tobytes())
     kernels = [(kernel.source, kernel.approximate) for kernel in plan.kernels.values()]
-    for kernel in plan.kernels.values():
-        if (file := named_file(kernel.key)) and not base.file_of(kernel.key):
-            data.update(file.read_bytes())
+    files = (named_file(kernel.key) for kernel in plan.kernels.values() if not base.file_of(kernel.key))
+    outside = [file.read_bytes() for file in files if file]
     machine = {name: value for name, value in environment.describe().items() if "commit" not in name}
     build = command, compiler_settings(), base.interpreter.versions
-    identity = base.tree, base.here, base.commit, plan.cases, kernels, data.hexdigest(), machine, build
+    identity = base.tree, base.here, base.commit, plan.cases, kernels, outside, data_digest(plan), machine, build
     return cache.entry("histories", *identity) / "journal.json"

@@ -81,7 +81,9 @@ def _blank_run(plan: Plan, preset: str | None, held: HeldCores | None) -> Run:
     kernels = {name: describe_kernel(kernel, _source(kernel)) for name, kernel in plan.kernels.items()}
     started = datetime.now(UTC).isoformat(timespec="seconds")
     results = list(map(Result.pending, plan.cases))
-    machine, measures = environment.describe(), list(plan.extras)
+    codes = [kernel.source for kernel in plan.kernels.values() if isinstance(kernel.source, UserCode)]
+    files = [Path(code.location).expanduser().resolve() for code in codes if code.is_file]
+    machine, measures = environment.describe(files), list(plan.extras)
     return Run(results, machine, started, kernels, preset, plan.baseline, held_cores=held, measures=measures)
 
 

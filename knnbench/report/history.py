@@ -3,6 +3,8 @@
 from statistics import geometric_mean
 from typing import Any
 
+from matplotlib.axes import Axes
+
 from knnbench.analysis.history import by_machine, commit_name, machine_name
 from knnbench.analysis.intervals import seconds
 from knnbench.analysis.summary import grouped, without_sizes
@@ -21,6 +23,11 @@ def history_plots(runs: list[Run]) -> list[Plot]:
         if len(history) > 1 and (plot := _plot(history, f"history_{len(plots) + 1}" if plots else "history")):
             plots.append(plot)
     return plots
+
+
+def label_commits(axes: Axes, names: list[str]) -> None:
+    places = range(0, len(names), -(-len(names) // _MOST_LABELS))
+    axes.set_xticks(places, [text.printable(names[place]) for place in places], rotation=45, ha="right")
 
 
 def _line(times: list[dict[Case, float]], cases: list[Case]) -> dict[int, float]:
@@ -54,10 +61,7 @@ def _plot(history: list[Run], name: str) -> Plot | None:
         for axes, (key, by_kernel) in zip(grid, lines.items(), strict=False):
             for kernel, line in by_kernel.items():
                 (handles[kernel],) = axes.plot(list(line), list(line.values()), **look[kernel])
-            places = range(0, len(history), -(-len(history) // _MOST_LABELS))
-            axes.set_xticks(
-                places, [text.printable(commit_name(history[place])) for place in places], rotation=45, ha="right"
-            )
+            label_commits(axes, list(map(commit_name, history)))
             log_axis(axes, "y", text.duration)
             axes.set(title=text.printable(f"{text.setting(key)}, {key.data}"), ylabel="mean over its shapes")
         legend(plot, handles)

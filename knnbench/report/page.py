@@ -25,8 +25,7 @@ class _Section(NamedTuple):
     note: str
 
 
-def render(summary: Summary, runs: list[Summary], laws: list[Law], plots: list[Plot]) -> str:
-    """`runs` are those that `summary` was put together from: itself, unless it is over several configurations."""
+def templates() -> Environment:
     environment = Environment(
         loader=PackageLoader("knnbench", "report"),
         autoescape=True,
@@ -35,18 +34,29 @@ def render(summary: Summary, runs: list[Summary], laws: list[Law], plots: list[P
         lstrip_blocks=True,
     )
     environment.filters["base64"] = lambda content: base64.b64encode(content).decode()
+    return environment
+
+
+def render(summary: Summary, runs: list[Summary], laws: list[Law], plots: list[Plot]) -> str:
+    """`runs` are those that `summary` was put together from: itself, unless it is over several configurations."""
     cases = lookup.cases(summary)
-    return environment.get_template("page.html").render(
-        run=summary.run,
-        baseline=summary.baseline,
-        answer=headline(summary, runs),
-        sections=[found for found in _sections(summary, runs, laws, plots) if any(found[1:4])],
-        problems=lookup.problems(runs),
-        cases=cases,
-        filters=lookup.filters(cases),
-        omissions=findings.omissions(summary),
-        kernels={name: info for name, info in summary.run.kernels.items() if name in summary.kernels},
-        environment={name.replace("_", " "): _plain(value) for name, value in summary.run.environment.items() if value},
+    return (
+        templates()
+        .get_template("page.html")
+        .render(
+            run=summary.run,
+            baseline=summary.baseline,
+            answer=headline(summary, runs),
+            sections=[found for found in _sections(summary, runs, laws, plots) if any(found[1:4])],
+            problems=lookup.problems(runs),
+            cases=cases,
+            filters=lookup.filters(cases),
+            omissions=findings.omissions(summary),
+            kernels={name: info for name, info in summary.run.kernels.items() if name in summary.kernels},
+            environment={
+                name.replace("_", " "): _plain(value) for name, value in summary.run.environment.items() if value
+            },
+        )
     )
 
 

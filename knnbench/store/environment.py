@@ -3,8 +3,10 @@
 import os
 import platform
 import subprocess
+from collections.abc import Sequence
 from contextlib import suppress
 from importlib.metadata import PackageNotFoundError, version
+from itertools import starmap
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +22,7 @@ _VARIABLES = (
 )
 
 
-def describe() -> dict[str, Any]:
+def describe(users_files: Sequence[Path] = ()) -> dict[str, Any]:
     from llvmlite.binding import get_host_cpu_name
 
     libraries = {}
@@ -36,7 +38,7 @@ def describe() -> dict[str, Any]:
         "libraries": libraries,
         "variables": {name: os.environ[name] for name in _VARIABLES if name in os.environ},
         "blas": [],
-        **_commit(),
+        **_commits(users_files),
     }
 
 
@@ -48,17 +50,32 @@ def _cpu_brand() -> str:
     return platform.processor() or platform.machine()
 
 
-def _commit() -> dict[str, Any]:
-    def git(*arguments: str) -> str:
-        return subprocess.run(["git", *arguments], cwd=PACKAGE, capture_output=True, text=True, check=True).stdout
+def _commits(users_files: Sequence[Path]) -> dict[str, Any]:
+    """That of the repository with the user's file, or else of the current folder's, or else knnbench's own."""
+    # Installed into someone else's repository, the package has no commit.
+    own = _commit(PACKAGE, ["."]) if _git(PACKAGE, "ls-files", "__init__.py") else None
+    folders = [*((file.parent, [file.name]) for file in users_files), (Path(), [])]
+    found = next(filter(None, starmap(_commit, folders)), own) or {"commit": None}
+    return found | {"knnbench_commit": own["commit"]} if own and own["commit"] != found["commit"] else found
 
-    try:
-        # Installed into someone else's repository, the package has no commit.
-        git("ls-files", "--error-unmatch", "__init__.py")
-        commit, date = git("log", "-1", "--format=%H %cI").split()
-        return {"commit": commit, "commit_date": date, "uncommitted_changes": bool(git("status", "--porcelain", "."))}
-    except (OSError, subprocess.CalledProcessError):
-        return {"commit": None}
+
+def _commit(folder: Path, measured: list[str]) -> dict[str, Any] | None:
+    """Of new files, only those in `measured` count as changes: a run's own results are new too."""
+    if not (described := _git(folder, "log", "-1", "--no-show-signature", "--format=%H %cI")):
+        return None
+    commit, date = described.split()
+    edited = _git(folder, "status", "--porcelain", "--untracked-files=no")
+    new = measured and _git(folder, "status", "--porcelain", "--", *measured)
+    return {"commit": commit, "commit_date": date, "uncommitted_changes": bool(edited or new)}
+
+
+def _git(folder: Path, *arguments: str) -> str:
+    """Empty if git is absent, or refuses."""
+    with suppress(OSError):
+        return os.fsdecode(
+            subprocess.run(["git", "--no-optional-locks", *arguments], cwd=folder, capture_output=True).stdout
+        )
+    return ""
 
 
 def blas_libraries(pools: list[dict[str, Any]]) -> list[str]:

@@ -1,11 +1,7 @@
 """Finding stored results, ours and other tools', and reading each as a run."""
 
-import ast
-from collections.abc import Iterator
-from datetime import UTC, datetime
-from itertools import product
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import msgspec
 
@@ -13,41 +9,39 @@ from knnbench.errors import InputError
 from knnbench.kernels.table import KERNELS
 from knnbench.oracle.status import Skip, Status
 from knnbench.plan.case import Case
-from knnbench.plan.tracked import tracked_case
 from knnbench.store.files import read_json
 from knnbench.store.run import Result, Run, describe_kernel
+from knnbench.store.suites import Suite, Timing, read_suite
 
 
 def read_run(path: Path) -> Run:
     """One of our own runs, from its folder or its run.json."""
     file = path / "run.json" if path.is_dir() else path
-    if not (run := _read(file)) or run.environment.get("tool"):
+    if not isinstance(run := next(iter(_read(file)), None), Run) or run.environment.get("tool"):
         raise InputError(f"{file} is not a knnbench run")
     return run
 
 
-def read_all(path: Path) -> list[Run]:
-    """Every run in a file, or anywhere under a folder."""
+def read_all(path: Path) -> list[Run | Suite]:
+    """Everything in a file, or anywhere under a folder. Benchmarks that are not ours come as suites."""
     if (path / "run.json").is_file():
         return [read_run(path)]
     if not path.exists():
         raise InputError(f"{path}: no such file or folder")
-    runs = [run for file in (sorted(path.rglob("*.json")) if path.is_dir() else [path]) if (run := _read(file))]
-    if not runs:
-        raise InputError(f"{path} holds no timings of kernels from knnbench, asv or pytest-benchmark")
-    return runs
+    found = [part for file in (sorted(path.rglob("*.json")) if path.is_dir() else [path]) for part in _read(file)]
+    if not found:
+        raise InputError(f"{path} holds no timings from knnbench, asv or pytest-benchmark")
+    return found
 
 
-def _read(path: Path) -> Run | None:
+def _read(path: Path) -> list[Run | Suite]:
     stored = read_json(path)
     try:
         if not isinstance(stored, dict):
-            return None
+            return []
         if "format" in stored:
-            return Run.from_json(stored)
-        if "result_columns" in stored:
-            return _from_asv(stored)
-        return _from_pytest_benchmark(stored) if "machine_info" in stored else None
+            return [Run.from_json(stored)]
+        return _ours_and_others(suite) if (suite := read_suite(stored, path)) else []
     except msgspec.ValidationError as error:
         raise InputError(f"{path} is damaged: {error}") from None
     except (KeyError, TypeError, AttributeError, SyntaxError, OverflowError) as error:
@@ -56,75 +50,25 @@ def _read(path: Path) -> Run | None:
         raise InputError(f"{path}: {error}") from None
 
 
-def _foreign(results: list[Result], started: str, environment: dict[str, Any]) -> Run | None:
-    """Each has its samples from one process, and so gets no interval."""
-    names = {result.case.kernel for result in results}
-    kernels = {name: describe_kernel(kernel) for name, kernel in KERNELS.items() if name in names}
-    if not results:
-        return None
-    # Read back, so that it is checked as a stored run is.
-    return Run.from_json(Run(results, environment, started, kernels, complete=True).to_json())
+def _ours_and_others(suite: Suite) -> list[Run | Suite]:
+    """Each timing has its samples from one process, and so gets no interval."""
+    found: list[Run | Suite] = []
+    if ours := {timing.case: timing for timing in suite.timings if timing.case}:
+        names = {case.kernel for case in ours}
+        kernels = {name: describe_kernel(kernel) for name, kernel in KERNELS.items() if name in names}
+        environment = suite.environment
+        if environment["tool"] == "asv":
+            environment = environment | {"asv_versions": sorted({timing.version for timing in ours.values()})}
+        run = Run([_result(*pair) for pair in ours.items()], environment, suite.started, kernels, complete=True)
+        found.append(Run.from_json(run.to_json()))  # read back, so that it is checked as a stored run is
+    if others := [timing for timing in suite.timings if not timing.case]:
+        found.append(replace(suite, timings=others))
+    return found
 
 
-def _from_asv(stored: dict[str, Any]) -> Run | None:
-    results = {}
-    for case, seconds in _asv_times(stored):
-        if seconds is None:
-            results[case] = Result(case, Status.FAILED, "it failed under asv")
-        elif seconds != seconds:
-            results[case] = Result(case, Status.SKIPPED, "asv skipped it", skip=Skip.IMPOSSIBLE)
-        else:
-            results[case] = Result(case, Status.OK, "", [[seconds]])
-    date = datetime.fromtimestamp(stored["date"] / 1000, UTC).isoformat(timespec="seconds")
-    machine = stored["params"]
-    environment = {
-        "tool": "asv",
-        "machine": machine["machine"],
-        "cpu": machine.get("cpu", ""),
-        "python": stored["python"],
-        "asv_environment": stored["env_name"] if stored["env_name"].startswith("virtualenv") else "",
-        "asv_versions": sorted({str(found.get("version")) for _, found in _asv_benchmarks(stored)}),
-        "commit": stored["commit_hash"],
-        "commit_date": date,
-    }
-    return _foreign(list(results.values()), date, environment)
-
-
-def _asv_benchmarks(stored: dict[str, Any]) -> Iterator[tuple[str, dict[str, Any]]]:
-    """The timings of kernels: each one's operation, and its columns by name."""
-    for name, columns in stored["results"].items():
-        suite, _, op = name.rpartition(".time_")
-        if suite.startswith("kernels.") and op in ("pairwise", "search"):
-            yield op, dict(zip(stored["result_columns"], columns, strict=False))
-
-
-def _asv_times(stored: dict[str, Any]) -> Iterator[tuple[Case, float | None]]:
-    for op, found in _asv_benchmarks(stored):
-        combinations = list(product(*found["params"]))
-        for values, seconds in zip(combinations, found["result"] or [None] * len(combinations), strict=True):
-            yield tracked_case(op, *map(ast.literal_eval, values)), seconds
-
-
-def _from_pytest_benchmark(stored: dict[str, Any]) -> Run | None:
-    results = [
-        Result(
-            Case(**timed["extra_info"]["case"]),
-            Status.OK,
-            "",
-            [timed["stats"].get("data") or [timed["stats"]["median"]]],
-        )
-        for timed in stored["benchmarks"]
-        if "case" in timed["extra_info"]
-    ]
-    machine, commit = stored["machine_info"], stored["commit_info"]
-    environment = {
-        "tool": "pytest-benchmark",
-        "machine": machine.get("node", ""),
-        "cpu": machine.get("cpu", {}).get("brand_raw", ""),
-        "cores": machine.get("cpu", {}).get("count"),
-        "python": machine["python_version"],
-        "commit": commit["id"] if commit.get("time") else None,
-        "commit_date": commit.get("time"),
-        "uncommitted_changes": commit.get("dirty"),
-    }
-    return _foreign(results, stored["datetime"], environment)
+def _result(case: Case, timing: Timing) -> Result:
+    if timing.samples:
+        return Result(case, Status.OK, "", [timing.samples])
+    if timing.failed:
+        return Result(case, Status.FAILED, "its benchmark failed")
+    return Result(case, Status.SKIPPED, "its benchmark was skipped", skip=Skip.IMPOSSIBLE)
