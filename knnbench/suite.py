@@ -9,6 +9,7 @@ from typing import Any
 from knnbench.errors import InputError
 from knnbench.kernels.contract import refuse_name
 from knnbench.measure import check as checking
+from knnbench.measure.cores import on_free_cores
 from knnbench.measure.explain import explain_plan, probe
 from knnbench.measure.runner import Runner
 from knnbench.oracle.status import Status
@@ -78,9 +79,12 @@ def _measure_and_report(runner: Runner) -> Results:
 
 def explain(kernel: Any = None, **options: Any) -> Explanation:
     """Say why each kernel takes the time it does, on one shape. Takes the options of `knnbench explain`."""
-    plan = explain_plan(_options(kernel, options))
+    chosen = _options(kernel, options)
+    plan = explain_plan(chosen)
+    _describe_data(plan)
+    on_free, _ = on_free_cores(chosen, plan)
     with progress_bar() as progress:
-        return Explanation(probe(plan, progress))
+        return Explanation(probe(on_free, progress, cores=plan.cases[0].threads or 1))
 
 
 def _options(kernel: Any, given: dict[str, Any], *others: str) -> Options:

@@ -134,11 +134,21 @@ class Evidence:
         roof = self.machine.all_threads
         return self.least_bytes >= 4e6 and self.intensity(self.least_bytes) < roof.gflops / roof.memory_gb_s
 
-    @property
-    def takes_rows_singly(self) -> bool:
-        """A matrix product shares each load among many test rows, and so is far quicker for each in a batch."""
+    def gains_less_than(self, factor: float) -> bool:
+        """From a batch of test rows. A matrix product gains much, as it shares each load among them."""
         gain = self.signals.batching_gain
-        return gain is not None and gain < 3 and training_bytes(self.case) >= 1e6
+        return gain is not None and gain < factor and training_bytes(self.case) >= 1e6
+
+    @property
+    def bare_read_gb_s(self) -> float:
+        """Of the training set. BLAS may not use threads on one that fits a cache, but each core has its own."""
+        threads = 1 if self.is_serial or not self.training_set_fits_a_cache else self.case.threads or 1
+        return max(self.roof.training_gb_s, threads * self.machine.one_thread.training_gb_s)
+
+    @property
+    def rereading_share(self) -> float:
+        """To read the training set once for each test row. Well above 1, it cannot be doing that."""
+        return self.gb_s(self.difference_bytes) / self.bare_read_gb_s
 
     @property
     def training_set_fits_a_cache(self) -> bool:
@@ -149,12 +159,7 @@ class Evidence:
     def grows_with_test_rows(self) -> bool:
         """Otherwise most of the time goes on preparing the training set."""
         gain = self.signals.batching_gain
-        return gain is None or gain < self.case.n_test / few_rows(self.case) / 2
-
-
-def few_rows(case: Case) -> int:
-    """The test rows of the probe behind `batching_gain`: one for each thread, so that none lacks work."""
-    return case.threads or 1
+        return gain is None or gain < self.case.n_test / (self.case.threads or 1) / 2
 
 
 class Rule(NamedTuple):
@@ -209,18 +214,13 @@ RULES = (
     Rule(
         "rereading_memory",
         Cause.MEMORY_BOUND,
-        lambda e: (
-            e.takes_rows_singly
-            and not e.training_set_fits_a_cache
-            and e.gb_s(e.difference_bytes) >= 0.4 * e.machine.one_thread.memory_gb_s
-        ),
+        lambda e: not e.training_set_fits_a_cache and e.gains_less_than(4) and 0.3 <= e.rereading_share <= 2,
     ),
     Rule(
         "one_core",
         Cause.ONE_CORE,
         lambda e: (
-            e.is_serial
-            and e.machine.cores > 1
+            e.signals.leaves_cores_idle
             and e.share_of_roof >= 0.04
             and e.grows_with_test_rows
             and e.signals.seconds >= 3e-4  # or waking a thread would cost what it saves
@@ -230,7 +230,7 @@ RULES = (
     Rule(
         "rereading_cache",
         Cause.MEMORY_BOUND,
-        lambda e: e.takes_rows_singly and 0.4 <= e.gb_s(e.difference_bytes) / e.roof.training_gb_s <= 2,
+        lambda e: e.gains_less_than(3) and 0.4 <= e.rereading_share <= 2,
     ),
     Rule(
         "near_peak",

@@ -47,7 +47,7 @@ Header = Annotated[
 Baseline = Annotated[str | None, _option("--baseline", "NAME", "The kernel that speedups are measured against.")]
 Budget = Annotated[float | None, _option("--budget", "SECONDS", "Total time for measuring.")]
 Timeout = Annotated[float, _option("--timeout", "SECONDS", "When your function counts as hung. Default: 10.")]
-Measure = Annotated[Many, _option("--measure", "NAMES", "Also memory, compile or product; or none.")]
+Measure = Annotated[Many, _option("--measure", "NAMES", "Also explain, memory, compile or product; or none.")]
 Out = Annotated[Path | None, _option("--out", "DIR", "A folder for the results. Default: a new one in results/.")]
 Details = Annotated[bool, typer.Option("--details", help="Print the full tables.")]
 Debug = Annotated[bool, typer.Option("--debug", help="Show tracebacks, and what workers print.")]

@@ -8,7 +8,7 @@ import math
 import os
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -20,27 +20,41 @@ from knnbench.measure.resolve import resolved
 from knnbench.measure.sweep import Progress
 from knnbench.measure.trial import Trials
 from knnbench.measure.workers import fresh_workers
+from knnbench.oracle.status import Status
 from knnbench.plan.case import Case
 from knnbench.plan.options import Options
 from knnbench.plan.planner import Plan, make_plan
 from knnbench.plan.presets import LADDER, Preset, Workload
-from knnbench.store.run import Result
+from knnbench.store.run import Result, Run
 from knnbench.store.signals import Machine, Probed, Probes, Signals, SourceLine
 from knnbench.worker.handle import CaseError, Worker
+from knnbench.worker.usage import SERIAL
 
 # Large enough that a matrix product runs near its peak, and small enough that two loops take under a second.
-_SHAPE = Workload(100, 2000, 256)
-_PRESET = Preset([_SHAPE], LADDER, budget=10, base=_SHAPE)
-_LONGEST_CALL = 1.5  # seconds; a slower kernel is explained on a part of the problem
-_EFFORT, _SIDE_EFFORT = 0.1, 0.01  # seconds of timing on the problem, and on each other shape
-_PATIENCE = 1.0  # seconds to wait for other work to pause
+_SHAPE = 100, 2000, 256
+_PRESET = Preset([Workload(*_SHAPE)], LADDER, budget=10, base=Workload(*_SHAPE))
+_SIDE_EFFORT = 0.008  # seconds of timing on each shape other than the problem's
 _MOST_TRACED_LINES = 30_000
 _TRACING_SLOWDOWN = 30
 # So small that no arithmetic shows in their times. The second has more turns of any loop.
 _TINY, _SMALL = (2, 3, 2), (8, 32, 4)
 
 
+class _Pace(NamedTuple):
+    """In seconds."""
+
+    longest_call: float  # a slower kernel is explained on a part of the problem
+    effort: float  # of timing
+    patience: float  # for other work to pause
+
+
+_THOROUGH, _BRIEF = _Pace(1.0, 0.1, 1.0), _Pace(0.06, 0.05, 0.4)
+
+
 def explain_plan(options: Options) -> Plan:
+    for name in ("preset", "baseline", "budget", "measure"):
+        if getattr(options, name) is not None:
+            raise InputError(f"explain takes no {name}")
     options = resolved(options)
     op = options.op or ("pairwise" if all("pairwise" in kernel.ops for kernel in options.kernel or ()) else "search")
     plan = make_plan(replace(options, metric=options.metric or "euclidean", op=op), _PRESET)
@@ -50,86 +64,116 @@ def explain_plan(options: Options) -> Plan:
     return plan
 
 
-def probe(plan: Plan, progress: Progress) -> Probes:
+def explain_run(trials: Trials, run: Run, progress: Progress) -> None:
+    """`--measure explain`: the run's kernels other than the peers, on its problem that is most like explain's own."""
+
+    def unlikeness(case: Case) -> tuple[bool, bool, float]:
+        distance = sum(abs(math.log(size / wanted)) for size, wanted in zip(case.shape, _SHAPE, strict=True))
+        return case.op != "pairwise", case.metric != "euclidean", distance
+
+    timed = [result.case for result in run.results if result.timed]
+    kernels = {case.kernel: case for case in timed if trials.plan.kernels[case.kernel].role != "peer"}
+    if timed and not run.probes:
+        problem = min(timed, key=unlikeness)
+        wanted = (kernels or {case.kernel: case for case in timed}).values()
+        cases = [replace(problem, kernel=case.kernel, params=case.params) for case in wanted]
+        plan = replace(trials.plan, cases=cases, budget=_BRIEF.patience)
+        with suppress(CaseError):
+            run.probes = probe(plan, progress, cores=problem.threads or 1, pace=_BRIEF)
+
+
+def probe(plan: Plan, progress: Progress, cores: int, pace: _Pace = _THOROUGH) -> Probes:
+    """`cores` is more than the plan's threads if other work holds some."""
     problem, trials = plan.cases[0].problem, Trials(plan)
-    progress("Measuring the machine", 0)
-    machine, kernels = _machine(problem), []
+    progress("Explaining", 0)
+    with Worker(find("no_loop"), problem.threads) as worker:
+        roofs = worker.ask("probe", "machine", problem.shape, problem.dtype, problem.threads or 1, pace.patience / 2)
+    kernels = []
     with fresh_workers(plan, list(map(Result.pending, plan.cases))) as workers:
         for done, case in enumerate(plan.cases):
-            progress("Probing", done / len(plan.cases))
+            progress("Explaining", done / len(plan.cases))
             try:
-                kernels.append(_KernelProbe(trials, workers[case.kernel, case.threads]).probe(case))
+                kernels.append(_KernelProbe(trials, workers[case.kernel, case.threads], pace).probe(case, cores))
             except CaseError as error:
                 kernels.append(Probed(case, error.status, error.reason))
-    return Probes(problem, machine, kernels)
-
-
-def _machine(problem: Case) -> Machine:
-    threads = problem.threads or 1
-    with Worker(find("no_loop"), threads) as worker:
-        found = worker.ask("probe", "machine", problem.shape, problem.dtype, threads)
-    return msgspec.convert(found | {"cores": threads}, Machine)
+    return Probes(problem, msgspec.convert(roofs | {"cores": cores}, Machine), kernels)
 
 
 class _KernelProbe:
-    def __init__(self, trials: Trials, worker: Worker) -> None:
-        self.trials, self.worker = trials, worker
+    def __init__(self, trials: Trials, worker: Worker, pace: _Pace) -> None:
+        self.trials, self.worker, self.pace = trials, worker, pace
 
-    def probe(self, whole: Case) -> Probed:
-        trials, worker = self.trials, self.worker
+    def probe(self, whole: Case, cores: int) -> Probed:
+        trials, worker, pace = self.trials, self.worker, self.pace
         trials.require_possible(whole)
+        trials.retaking_left = pace.patience / 2  # a rough prediction will do
         expected = trials.predict(worker, whole).seconds
-        case, expected = _part(whole, _LONGEST_CALL / expected), min(expected, _LONGEST_CALL)
-        with worker.holding(case, trials.inputs(case)):
+        case, expected = _part(whole, pace.longest_call / expected), min(expected, pace.longest_call)
+        with trials.holding(worker, case):
             judgement, seconds, _ = trials.check(worker, case, expected)
-            if judgement.status.is_failure:
-                return Probed(whole, judgement.status, judgement.reason)
-            usage = self._ask(case, seconds + _PATIENCE, "timing", _EFFORT, _PATIENCE)
-            seconds = usage["seconds"]
-            lines = self._ask(case, seconds, "count_lines")
+            if not judgement.status.is_failure:
+                usage = self._ask(case, seconds + pace.patience, "timing", pace.effort, pace.patience)
+                seconds = usage["seconds"]
+                lines = self._ask(case, seconds, "count_lines")
+                if worker.kernel.role == "user":
+                    judgement = trials.check_again(worker, case, seconds)
+        if judgement.status.is_failure:
+            return Probed(whole, judgement.status, judgement.reason)
+        is_serial = cores == case.threads or self._cores_kept_busy(case, seconds, cores) < SERIAL
         signals = Signals(
             timed=case,
             lines=lines,
+            leaves_cores_idle=cores > 1 and is_serial and usage["cores"] < SERIAL,
             **usage,
             **self._overheads(case, seconds, lines),
-            batching_gain=self._batching_gain(case, seconds),
+            batching_gain=self._batching_gain(case, seconds, usage["cores"]),
             **self._traces(case, seconds, lines, usage["page_faults"]),
         )
         return Probed(whole, judgement.status, judgement.reason, signals)
 
+    def _cores_kept_busy(self, case: Case, seconds: float, cores: int) -> float:
+        """With a thread for every core. A thread that waits for one counts, so other work does not hide it."""
+        with Worker(self.worker.kernel, cores) as worker, self.trials.holding(worker, case):
+            self.trials.ask(worker, case, seconds + self.pace.patience, "time_block", 1)
+            limit = seconds + self.pace.patience
+            return self.trials.ask(worker, case, limit, "probe", "timing", self.pace.effort, self.pace.effort)["cores"]
+
     def _ask(self, case: Case, seconds: float, name: str, *arguments: object) -> Any:
         return self.trials.ask(self.worker, case, _TRACING_SLOWDOWN * seconds, "probe", name, *arguments)
 
-    def _seconds_and_lines(self, case: Case, at_most: float) -> tuple[float, int]:
-        with self.worker.holding(case, self.trials.inputs(case)):
+    def _on_another_shape(self, case: Case, at_most: float) -> tuple[float, float, int]:
+        """Seconds, cores kept busy and lines."""
+        with self.trials.holding(self.worker, case):
             # A new shape may take a path that has yet to be compiled.
             self.trials.ask(self.worker, case, at_most, "time_block", 1)
-            seconds = self._ask(case, at_most, "timing", _SIDE_EFFORT, 10 * _SIDE_EFFORT)["seconds"]
-            return seconds, self._ask(case, at_most, "count_lines")
+            usage = self._ask(case, at_most, "timing", _SIDE_EFFORT, self.pace.patience / 5)
+            if usage["disturbed"] and usage["cores"] >= SERIAL:
+                raise CaseError(Status.SKIPPED, "its threads waited for cores, so its time may be far out")
+            return usage["seconds"], usage["cores"], self._ask(case, at_most, "count_lines")
 
     def _overheads(self, case: Case, seconds: float, lines: int) -> dict[str, Any]:
         tiny, small = (
             replace(case, n_test=m, n_train=n, dims=d, k=case.k and 1, data="gaussian") for m, n, d in (_TINY, _SMALL)
         )
         try:
-            fixed, fixed_lines = self._seconds_and_lines(tiny, seconds)
-            longer, more_lines = self._seconds_and_lines(small, seconds)
-        except CaseError:  # a function may be written for one size only
+            fixed, _, fixed_lines = self._on_another_shape(tiny, seconds)
+            longer, _, more_lines = self._on_another_shape(small, seconds)
+        except CaseError:  # it was disturbed, or is written for one size only
             return {"fixed_seconds": None, "line_seconds": None, "loop_lines": 0}
         each = max(0.0, longer - fixed) / (more_lines - fixed_lines) if more_lines > fixed_lines else 0.0
         return {"fixed_seconds": fixed, "line_seconds": each, "loop_lines": max(0, lines - fixed_lines)}
 
-    def _batching_gain(self, case: Case, seconds: float) -> float | None:
+    def _batching_gain(self, case: Case, seconds: float, cores: float) -> float | None:
         if case.n_test >= 4 * (rows := case.threads or 1):
             with suppress(CaseError):
-                alone, _ = self._seconds_and_lines(case.shrunk(rows, case.n_train), seconds)
-                return (alone / rows) / (seconds / case.n_test)
+                alone, cores_alone, _ = self._on_another_shape(case.shrunk(rows, case.n_train), seconds)
+                return (alone * max(1, cores_alone) / rows) / (seconds * max(1, cores) / case.n_test)
         return None
 
     def _traces(self, timed: Case, seconds: float, lines: int, page_faults: float) -> dict[str, Any]:
         case = _part(timed, _MOST_TRACED_LINES / max(1, lines))
         scale = math.prod(timed.shape) / math.prod(case.shape)
-        with self.worker.holding(case, self.trials.inputs(case)):
+        with self.trials.holding(self.worker, case):
             peak, allocated = self._ask(case, seconds, "trace_allocations")
             # Tracing misses what native code, such as torch's, allocates.
             if page_faults >= 50 and allocated < 2 * case.result_bytes:

@@ -10,6 +10,7 @@ from knnbench.kernels.contract import Array
 from knnbench.kernels.table import find
 from knnbench.kernels.threads import thread_count
 from knnbench.measure import memory
+from knnbench.measure.explain import explain_run
 from knnbench.measure.sweep import Progress
 from knnbench.measure.trial import Trials
 from knnbench.plan.case import Case
@@ -91,6 +92,7 @@ def _first_call(trials: Trials, result: Result, cache: str) -> float:
 
 
 MEASURES = {
+    "explain": Measure(explain_run),
     "product": Measure(_measure_products),
     "compile": Measure(_measure_first_calls),
     "memory": Measure(memory.measure_peaks, memory.BUDGET_SHARE),

@@ -115,7 +115,9 @@ def make_plan(options: Options, preset: Preset | None = None) -> Plan:
         splits[name].require_fits_float32()
 
     budget = seconds(preset.budget if options.budget is None else options.budget, "--budget")
-    extras = [str(name).lower() for name in listed(options.measure)] or preset.extras
+    as_preset = not (options.kernel or options.data or any(sizes.values()))
+    usual_extras = (*preset.extras, "explain") if preset.explains and as_preset else preset.extras
+    extras = [str(name).lower() for name in listed(options.measure)] or usual_extras
     return Plan(list(cases), kernels, budget, seconds(options.timeout, "--timeout"), baseline, tuple(extras), splits)
 
 

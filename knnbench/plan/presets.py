@@ -31,6 +31,7 @@ class Preset:
     budget: float
     dtypes: tuple[str, ...] = ("float32",)
     extras: tuple[str, ...] = ()
+    explains: bool = False  # unless the user chooses other kernels, data or sizes
     base: Workload = BASE  # for the sizes that the user's lists leave out
     required: tuple[str, ...] = ()  # kernels without which it is refused; the others may be missing
     baseline: str | None = None
@@ -66,6 +67,7 @@ PRESETS = {
         ],
         (*LADDER, "scipy"),
         budget=30,
+        explains=True,
         baseline="two_loop",
     ),
     "full": Preset(
@@ -81,6 +83,7 @@ PRESETS = {
         ],
         (*LADDER, "tree", "scipy", "sklearn", "kdtree"),
         budget=780,
+        explains=True,
         dtypes=DTYPES,
         extras=("memory", "compile", "product"),
     ),

@@ -113,14 +113,11 @@ class Explanation:
         return found
 
     def notes(self) -> list[str]:
-        machine, problem = self.probes.machine, self.probes.problem
-        roof = machine.all_threads
+        roof = self.probes.machine.all_threads
         notes = [
             f"Here a large matrix product runs at {rough(roof.gflops)} GFLOP/s, and memory is read at "
             f"{rough(roof.memory_gb_s)} GB/s" + (", both disturbed by other work." if roof.disturbed else ".")
         ]
-        if (problem.threads or 1) < machine.cores:
-            notes.insert(0, f"Other work holds some of the {machine.cores} cores, so times are for the free ones.")
         for kernel, e in self.evidence.items():
             if self._is_a_part(e):
                 notes.append(
@@ -138,7 +135,9 @@ class Explanation:
             for sentence, details in self.accounts()
         ]
         table = [str(self.table())] if self.evidence else []
-        return "\n\n".join([*table, "\n".join(accounts), "\n".join(map(text.paragraph, self.notes()))])
+        threads = self.probes.problem.threads or 1
+        held = [text.held_cores(cores - threads, threads)] if (cores := self.probes.machine.cores) > threads else []
+        return "\n\n".join([*held, *table, "\n".join(accounts), "\n".join(map(text.paragraph, self.notes()))])
 
     def _is_a_part(self, evidence: Evidence) -> bool:
         return evidence.case.shape != self.probes.problem.shape

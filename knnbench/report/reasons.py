@@ -41,9 +41,10 @@ def _fixed_cost(e: Evidence) -> Reason:
 
 
 def _python_loop(e: Evidence) -> Reason:
+    count, unit = (e.pairs, "pair of rows") if e.signals.lines >= e.pairs else (e.case.n_test, "test row")
     share = f"{e.loop_share:.0%}" if e.loop_share < 0.9 else "nearly all"
     return Reason(
-        f"runs {rough(e.signals.lines)} lines of Python a call",
+        f"runs {rough(e.signals.lines / count)} lines of Python for each {unit}",
         f"runs {rough(e.signals.lines)} lines of Python, which would take {share} of its time with no data at all.",
         "Replace the innermost loop with one numpy operation on whole arrays.",
     )
@@ -59,7 +60,7 @@ def _python_objects(e: Evidence) -> Reason:
 def _allocation_in_loop(e: Evidence) -> Reason:
     arrays = f"{rough(e.signals.numba_allocations)} temporary arrays"
     return Reason(
-        f"allocates {arrays} a call",
+        "allocates arrays inside its compiled loops",
         f"allocates {arrays} inside its compiled loops.",
         "Replace the array expression there with a loop that sums into one number.",
     )
@@ -71,6 +72,7 @@ def _temporaries(e: Evidence) -> Reason:
     in_pieces = signals.temporary_bytes > 8 * signals.peak_temporary_bytes
     what = f"{total} of temporaries" + (f", {peak} at a time" if in_pieces else "")
     system = f", and spends {signals.system_share:.0%} of its time in the OS" if signals.system_share >= 0.05 else ""
+    pieces = ", piece by piece" if in_pieces else ", all at once"
     if signals.temporary_bytes < e.difference_bytes / 2 or e.case.dims < 8:
         advice = "Update one array in place, with += and out=."
     elif in_pieces or signals.peak_temporary_bytes <= 4 * training_bytes(e.case):
@@ -78,7 +80,7 @@ def _temporaries(e: Evidence) -> Reason:
     else:
         advice = "Work in chunks of rows or, better, use a matrix product."
     sentence = f"writes {what}, {rough(e.temporaries_per_result)} times its result{system}."
-    return Reason(f"writes {what}", sentence, advice)
+    return Reason(f"writes {rough(e.temporaries_per_result)}× its result in temporaries{pieces}", sentence, advice)
 
 
 def _scalar_loop(e: Evidence) -> Reason:
@@ -104,7 +106,7 @@ def _rereading(e: Evidence) -> Reason:
     return Reason(
         "reads the training set again for each test row",
         f"gains little from a batch: in effect it reads the {format_bytes(training_bytes(e.case))} training set for "
-        f"each test row, at {rough(e.gb_s(e.difference_bytes))} GB/s; a bare read gets {rough(e.roof.training_gb_s)}.",
+        f"each test row, at {rough(e.gb_s(e.difference_bytes))} GB/s; a bare read gets {rough(e.bare_read_gb_s)}.",
         "Use each loaded row for several test rows, by tiles or a matrix product.",
     )
 
@@ -112,7 +114,7 @@ def _rereading(e: Evidence) -> Reason:
 def _one_core(e: Evidence) -> Reason:
     return Reason(
         f"uses one of {e.machine.cores} cores",
-        f"keeps {e.signals.cores:.1f} of {e.machine.cores} cores busy, and reaches {_speed(e)}.",
+        f"keeps one of {e.machine.cores} cores busy, and reaches {_speed(e)}.",
         "Share the test rows among threads, as numba's prange does, or lift any limit on BLAS threads.",
     )
 

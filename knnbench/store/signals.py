@@ -38,13 +38,14 @@ class Signals(Struct, forbid_unknown_fields=True):
     seconds: Positive
     disturbed: bool
     cores: Amount  # threads that ran or were ready to, on average
+    leaves_cores_idle: bool  # it runs on one thread when it may have several
     system_share: Amount  # of the CPU time
     page_faults: Amount
     lines: Whole  # of Python
     fixed_seconds: Amount | None  # a call on next to no data
     line_seconds: Amount | None  # what one more line of Python costs when it has next to no data
     loop_lines: Whole  # the lines beyond those of the call on next to no data
-    batching_gain: Amount | None  # a test row's time when it comes almost alone, over its time among the rest
+    batching_gain: Amount | None  # a test row's CPU time with one row for each thread, over that among all
     traced: Case  # what the next four were measured on: fewer rows still, if tracing every line would take long
     peak_temporary_bytes: Whole  # held at once, beyond the result
     temporary_bytes: Whole  # in all, scaled up to `timed`

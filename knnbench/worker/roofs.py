@@ -11,25 +11,26 @@ from threadpoolctl import threadpool_limits
 from knnbench.kernels.memory import free_bytes
 from knnbench.worker import stopwatch
 from knnbench.worker.disturbance import Watch
+from knnbench.worker.usage import usage
 
 _BEYOND_CACHES = 1 << 28  # bytes
 _ROW = 512  # values in a row of the arrays that are read
 _MOST_MULTIPLY_ADDS = 5e8  # in one product, for each thread
-_EFFORT, _PATIENCE = 0.025, 0.6  # seconds, for each figure
+_EFFORT = 0.02  # seconds, for each figure
 
 
-def roofs(shape: tuple[int, int, int], dtype: str, threads: int) -> dict[str, Any]:
+def roofs(shape: tuple[int, int, int], dtype: str, threads: int, patience: float) -> dict[str, Any]:
     """A roof for one thread and one for all, and the seconds that a numpy call takes at the least."""
     memory = np.ones(min(_BEYOND_CACHES, free_bytes() // 4) // np.dtype(dtype).itemsize, dtype)
+    small_call = _usage(partial(np.add, memory[:1], memory[:1]), _EFFORT / 5, _EFFORT)["seconds"]
     found = []
     for count in dict.fromkeys((1, threads)):
         with threadpool_limits(count):
-            found.append(_roof(memory, shape, count))
-    small_call = _sample(partial(np.add, memory[:1], memory[:1]), _EFFORT / 10, 0.01)
-    return {"one_thread": found[0], "all_threads": found[-1], "small_call_seconds": min(small_call.samples)}
+            found.append(_roof(memory, shape, count, patience))
+    return {"one_thread": found[0], "all_threads": found[-1], "small_call_seconds": small_call}
 
 
-def _sample(call: Callable[[], object], effort: float, patience: float) -> stopwatch.Sampled:
+def _usage(call: Callable[[], object], effort: float, patience: float) -> dict[str, Any]:
     watch = Watch()
 
     def timer(loops: int) -> tuple[float, bool]:
@@ -37,18 +38,18 @@ def _sample(call: Callable[[], object], effort: float, patience: float) -> stopw
         return seconds / loops, disturbed
 
     call()
-    return stopwatch.sample(timer, effort, patience)
+    return usage(timer, effort, patience, min)  # a ceiling is the best that was seen
 
 
-def _roof(memory: np.ndarray, shape: tuple[int, int, int], threads: int) -> dict[str, Any]:
+def _roof(memory: np.ndarray, shape: tuple[int, int, int], threads: int, patience: float) -> dict[str, Any]:
     """Every operand is a view of `memory`."""
     disturbed = False
 
     def billions_per_second(amount: int, call: Callable[[], object]) -> float:
         nonlocal disturbed
-        found = _sample(call, _EFFORT, _PATIENCE / 4 if disturbed else _PATIENCE)
-        disturbed |= found.disturbed
-        return 1e-9 * amount / min(found.samples)  # a ceiling is the best that was seen
+        found = _usage(call, _EFFORT, patience / 4 if disturbed else patience)
+        disturbed |= found["disturbed"]
+        return 1e-9 * amount / found["seconds"]
 
     def matrix(values: np.ndarray, rows: int, columns: int) -> np.ndarray:
         return values[: rows * columns].reshape(rows, columns)

@@ -27,8 +27,8 @@ _SMALLEST_ARRAY = 512
 _MOST = 0.6
 
 
-def machine(session: "Session", shape: tuple[int, int, int], dtype: str, threads: int) -> dict[str, Any]:
-    return roofs(shape, dtype, threads)
+def machine(session: "Session", *arguments: Any) -> dict[str, Any]:
+    return roofs(*arguments)
 
 
 def timing(session: "Session", effort: float, patience: float) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections.abc import Callable
 from statistics import median
 from typing import Any
 
@@ -11,6 +12,7 @@ from knnbench.worker import stopwatch
 from knnbench.worker.disturbance import seconds_waited
 
 SERIAL = 1.25  # a call that keeps fewer cores busy runs on one thread, nearly all the time
+Average = Callable[[list[float]], float]
 
 
 def _totals() -> np.ndarray:
@@ -25,7 +27,7 @@ def _totals() -> np.ndarray:
     return np.array([time.perf_counter(), time.process_time(), seconds_waited(), system, faults])
 
 
-def usage(timer: stopwatch.Timer, effort: float, patience: float) -> dict[str, Any]:
+def usage(timer: stopwatch.Timer, effort: float, patience: float, typical: Average = median) -> dict[str, Any]:
     """The counters are read around all blocks, and so add nothing to their times."""
     calls = 0
 
@@ -38,7 +40,7 @@ def usage(timer: stopwatch.Timer, effort: float, patience: float) -> dict[str, A
     samples, disturbed, _, _ = stopwatch.sample(counting, effort, patience)
     passed, run, waited, system, faults = map(float, (_totals() - before).clip(0))
     run = max(run, 1e-9)
-    seconds, cores = median(samples), (run + waited) / passed
+    seconds, cores = typical(samples), (run + waited) / passed
     if disturbed:
         # One thread's waiting can be taken out of its time. For several, the quickest block is nearest the truth.
         seconds = min(*samples, max(passed - waited, run) / calls) if cores < SERIAL else min(samples)

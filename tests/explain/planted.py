@@ -10,11 +10,15 @@ from threadpoolctl import ThreadpoolController
 _POOLS = ThreadpoolController()
 
 
+def _norms(X):
+    return np.einsum("ij,ij->i", X, X)
+
+
 def _expanded(A, B):
     squares = A @ B.T
     squares *= -2
-    squares += np.vecdot(A, A)[:, None]
-    squares += np.vecdot(B, B)
+    squares += _norms(A)[:, None]
+    squares += _norms(B)
     return np.sqrt(np.maximum(squares, 0, out=squares), out=squares)
 
 
@@ -89,7 +93,7 @@ def maple(A, B):
 
 
 def oak(A, B):
-    norms, out = np.vecdot(B, B), np.empty((len(A), len(B)), A.dtype)
+    norms, out = _norms(B), np.empty((len(A), len(B)), A.dtype)
     for i, a in enumerate(A):
         out[i] = norms - 2 * (B @ a) + a @ a
     return np.sqrt(np.maximum(out, 0))

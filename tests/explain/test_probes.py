@@ -15,6 +15,7 @@ from knnbench.worker.usage import usage
 
 PLANTED = runpy.run_path(Path(__file__).with_name("planted.py"))
 SHAPE = M, N, D = 20, 300, 200
+ONES = np.ones(D, "float32")
 
 
 def holding(kernel):
@@ -29,7 +30,7 @@ def holding(kernel):
 def by_rows(A, B):
     out = np.empty((len(A), len(B)), A.dtype)
     for i in range(len(A)):
-        out[i] = np.sqrt(np.vecdot(differences := B - A[i], differences))
+        out[i] = np.sqrt(np.square(differences := B - A[i], out=differences) @ ONES)
         del differences
     return out
 
