@@ -44,6 +44,8 @@ class Prediction(NamedTuple):
 
     def __str__(self) -> str:
         words = f"predicted to take {float(f'{self.seconds:.2g}'):,.12g} s a call"
+        if self.preparing > self.seconds:
+            words += f" and {float(f'{self.preparing:.2g}'):,.12g} s to prepare"
         return f"{words} beside other work" if self.disturbed else words
 
 
@@ -138,9 +140,20 @@ class Trials:
     def warm_up(self, worker: Worker, case: Case) -> None:
         if (key := (case.op, case.metric, case.dtype)) not in worker.warmed:
             small = _probes(case)[0]
-            with self.holding(worker, small):
+            with self._excusing_a_part(worker, small, case), self.holding(worker, small):
                 self.ask(worker, small, 0, "time_block", 1)
             worker.warmed.add(key)
+
+    @contextmanager
+    def _excusing_a_part(self, worker: Worker, part: Case, case: Case) -> Iterator[None]:
+        """The user's code may refuse a small part and take the whole, as an index that needs rows to train on does."""
+        started = time.monotonic()
+        try:
+            yield
+        except CaseError as error:
+            raised = error.status is Status.FAILED and worker.is_running and time.monotonic() - started < _TOO_LONG
+            if not raised or part == case or worker.kernel.role != "user":
+                raise
 
     def sample(self, worker: Worker, case: Case, expected: float, effort: float) -> Sampled:
         """Time the case that the worker holds. With no effort, that is one clean call."""
@@ -160,7 +173,12 @@ class Trials:
         shapes = []
         times: list[float] = []
         for probe in probes[max(0, quick - 1) :]:
-            seconds, disturbed, preparing = self._probe(worker, probe, 4 * times[-1] if times else 0.0)
+            found = None
+            with self._excusing_a_part(worker, probe, case):
+                found = self._probe(worker, probe, 4 * times[-1] if times else 0.0)
+            if not found:
+                continue
+            seconds, disturbed, preparing = found
             shapes.append(probe.shape)
             times.append(seconds)
             if probe == case:
@@ -180,6 +198,10 @@ class Trials:
             if (first := min(found.samples)) > 2 * expected:
                 found = self.sample(worker, probe, first, _LEAST_EFFORT)
                 self.excuse_compiling(first, min(found.samples))
+        if preparing > _SHORTEST_COMPILE:
+            with self.holding(worker, probe) as again:
+                self.excuse_compiling(preparing, again)
+                preparing = min(preparing, again)
         if not found.disturbed and self.plan.kernels[probe.kernel].role != "user":
             self._seen.setdefault(_without_sizes(probe), {})[probe.shape] = min(found.samples)
         return Prediction(min(found.samples), found.disturbed, preparing)

@@ -81,6 +81,10 @@ class Worker:
         assert self._process
         return self._process.pid
 
+    @property
+    def is_running(self) -> bool:
+        return self._process is not None
+
     def start(self) -> None:
         if self._process:
             return

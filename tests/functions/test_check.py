@@ -15,6 +15,7 @@ from support import GOOD_KERNEL, command
 
 import knnbench
 from knnbench.errors import InputError
+from knnbench.kernels.user.code import UserCode
 
 ONE_CASE = {"n_test": 3, "n_train": 20, "dims": 4, "timeout": 120}
 
@@ -84,13 +85,17 @@ def test_course_files():
     }
 
 
-def test_tensors():
+def test_tensors(monkeypatch):
+    monkeypatch.setattr(sys, "path", sys.path[:])  # which a file imported here joins
     pytest.importorskip("torch")
-    kernels = {"cdist": "torch:cdist", "course": "functions/tensors.py:course_form"}
-    assert set(outcomes(kernels).values()) == {("failed", "it takes tensors: add --arrays torch")}
-    found = outcomes(kernels, arrays="torch")
-    assert found["cdist"][0] == "ok"
-    assert found["course"][0] == "wrong" and "transposed" in found["course"][1] and "squared" in found["course"][1]
+    course, rows = "functions/tensors.py:course_form", np.eye(3)
+    for kernel in ("torch:cdist", course):
+        with pytest.raises(InputError, match="it takes tensors: add --arrays torch"):
+            knnbench.pairwise(rows, rows, kernel=kernel)
+    with_tensors = UserCode("torch", "cdist", arrays="torch")
+    np.testing.assert_allclose(knnbench.pairwise(rows, rows, kernel=with_tensors), cdist(rows, rows))
+    ((status, reason),) = outcomes(course, arrays="torch").values()
+    assert status == "wrong" and "transposed" in reason and "squared" in reason
 
 
 def test_a_whole_file_gives_its_distance_functions_and_runs_nothing_else(capsys):

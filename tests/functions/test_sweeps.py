@@ -1,6 +1,7 @@
 """Parameters, prepared sets and approximate searches: from the plan to the report."""
 
 import re
+import time
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -15,6 +16,7 @@ from knnbench.kernels.metrics import METRICS
 from knnbench.kernels.table import KERNELS
 from knnbench.measure import sweep
 from knnbench.measure.resolve import resolved
+from knnbench.measure.trial import Trials
 from knnbench.oracle.judge import Truth
 from knnbench.oracle.recall import judge_recall
 from knnbench.oracle.status import Status
@@ -22,6 +24,7 @@ from knnbench.plan.case import Case
 from knnbench.plan.options import Options
 from knnbench.plan.planner import make_plan
 from knnbench.report.results import Results
+from knnbench.worker.handle import CaseError, Worker
 
 SHAPE = {"n_test": 8, "n_train": 60, "dims": 4}
 
@@ -97,6 +100,24 @@ def test_an_approximate_sweep_from_python(in_tmp, monkeypatch):
     in_first_half = (np.argsort(cdist(X[:40], X[40:]), axis=1)[:, :10] < 180).mean()
     assert list(frame.recall) == [1, in_first_half, 1] and (frame.build_seconds > 0).all()
     assert {"recall.png", "time_param_share.png"} <= {path.name for path in results.path.iterdir()}
+
+
+def test_an_index_is_sized_up_though_it_refuses_few_rows_and_compiles_at_first():
+    def build(X_train, compiled=[]):  # noqa: B006
+        if len(X_train) < 100:
+            raise ValueError("too few rows to train on")
+        if len(X_train) > 200 and not compiled:
+            compiled.append(time.sleep(1.1))
+        return lambda X_test, k: np.tile(np.arange(k), (len(X_test), 1))
+
+    plan = plan_of(build, op="query", n_test=64, n_train=[99, 4000])
+    trials, (few, many) = Trials(plan), plan.cases
+    with Worker(plan.kernels["build"], 1) as worker:
+        worker.start()
+        trials.warm_up(worker, many)
+        assert trials.predict(worker, many).preparing < 1.1
+        with pytest.raises(CaseError, match="too few rows"):
+            trials.predict(worker, few)
 
 
 def test_the_example_index_is_wrong_unless_it_may_be_approximate():
