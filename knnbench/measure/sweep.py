@@ -31,7 +31,7 @@ _FIRST_IN_LINE = 3
 _BASELINE_SHARE = 1 / 20  # of the budget, for one case
 _OVERRUN = 1.2  # a whole case leaves the caches that its probes stayed in
 _LEAST_EFFORT, _MOST_EFFORT = 0.003, 0.1  # seconds of timing for a case in a round
-_OVERHEAD = 0.002  # seconds of messages and waiting for a case in a round
+_OVERHEAD = 0.003  # seconds of messages and waiting for a case in a round
 
 # Called after each step with the stage's name, and the share of it that is done.
 Progress = Callable[[str, float], None]
@@ -95,8 +95,8 @@ class Sweep:
         kept = {result.case for result in waiting if number < 2 or (may_retake and _is_unsettled(result))}
         spare = self._left() - starting
         for result in sorted(waiting, key=lambda result: self.spent.get(result.case, 0)):
-            spent, rounds = self.spent.get(result.case, 0), self._rounds_for(result) - number
-            if rounds > 0 and spent < spare:
+            spent, rounds = self.spent.get(result.case, 0), self._rounds_for(result) - len(result.round_seconds)
+            if rounds > 0 and spent < spare and number < self.rounds:
                 kept.add(result.case)
                 spare -= spent * rounds
         return [result for result in waiting if result.case in kept]
@@ -174,9 +174,7 @@ class Sweep:
                 done += 1
                 if number >= 2 and self._left() < 0 and not _is_unsettled(result):
                     continue
-                left = self._left()
                 self._attempt(result, self._time, workers)
-                self.spent[result.case] = left - self._left()
 
     def _time(self, result: Result, worker: Worker) -> None:
         case, trials, expected = result.case, self.trials, self.expected[result.case].seconds
@@ -186,6 +184,7 @@ class Sweep:
         # Our own kernels keep no state, so one round's checks do for all. A user's function is checked in each.
         judged = not result.samples or (worker.kernel.role == "user" and expected < _SLOW)
         trials.warm_up(worker, case)
+        left = self._left()  # what a process does once is not this case's cost
         with trials.holding(worker, case) as preparing:
             if judged:
                 before = trials.check(worker, case, expected)
@@ -202,6 +201,7 @@ class Sweep:
                     result.accuracy = trials.accuracy(case, before.indices)
                 if not result.samples or judgement.status.severity > result.status.severity:
                     result.record(judgement)
+        self.spent[case] = left - self._left()
         if not result.is_failure:
             result.add_round(found.samples, found.disturbed, found.pace)
             if case.op == "query":

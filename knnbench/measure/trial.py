@@ -189,7 +189,7 @@ class Trials:
             if len(times) > 1 and seconds > self._longest_probe and (seconds > 2 * times[-2] or seconds > _TOO_LONG):
                 break
         seconds = float(CostModel.fit(shapes[-3:], times[-3:], WORK_ONLY).predict(case.shape))
-        return Prediction(seconds, disturbed, preparing * case.n_train / probe.n_train)
+        return Prediction(min(seconds, self._at_most(case)), disturbed, preparing * case.n_train / probe.n_train)
 
     def _probe(self, worker: Worker, probe: Case, expected: float) -> Prediction:
         with self.holding(worker, probe) as preparing:

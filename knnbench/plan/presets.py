@@ -65,7 +65,7 @@ PRESETS = {
             *_one_axis_at_a_time(_QUICK_BASE._replace(metric="euclidean"), n_test=(32000,), n_train=(80000,)),
             _QUICK_BASE._replace(metric="euclidean", dims=40000),
         ],
-        (*LADDER, "scipy"),
+        LADDER,
         budget=30,
         explains=True,
         baseline="two_loop",

@@ -21,9 +21,10 @@ KEY = (
 
 
 def example_problem(summary: Summary) -> Case | None:
-    """The largest of those that the most kernels ran."""
+    """The largest of those that the most kernels ran, in the run's first metric if possible."""
     timed = grouped(summary.ranked or summary.timed, lambda row: row.case.problem)
-    return max(timed, key=lambda problem: (len(timed[problem]), math.prod(problem.shape)), default=None)
+    metric = summary.rows[0].case.metric
+    return max(timed, key=lambda case: (len(timed[case]), case.metric == metric, math.prod(case.shape)), default=None)
 
 
 def ladder_table(summary: Summary) -> Table:
