@@ -75,8 +75,8 @@ def _ops(shape: Workload, asked: list[str], kernels: dict[str, Kernel]) -> list[
     return ops
 
 
-def _own_metrics(source: Split | None, kernels: dict[str, Kernel]) -> list[str]:
-    named = source and source.train.own_metric()
+def _usual_metrics(shape: Workload, source: Split | None, kernels: dict[str, Kernel]) -> list[str]:
+    named = shape.metric or (source and source.train.own_metric())
     return [named] if named else default_metrics(kernels)
 
 
@@ -101,8 +101,7 @@ def make_plan(options: Options, preset: Preset | None = None) -> Plan:
                 raise InputError(f"--k {max(ks)} is more than the {n} training rows")
             own_dtype = [splits[data].dtype] if options.data and data in splits else preset.dtypes
             dtypes = names(options.dtype, "--dtype", DTYPES) or own_dtype
-            usual = [shape.metric] if shape.metric else _own_metrics(splits.get(data), kernels)
-            metrics = names(options.metric, "--metric", METRICS) or usual
+            metrics = names(options.metric, "--metric", METRICS) or _usual_metrics(shape, splits.get(data), kernels)
             for dtype, op, metric, count in product(dtypes, ops, metrics, threads):
                 for k, (name, kernel) in product([None] if op == "pairwise" else ks or shape.ks, kernels.items()):
                     cases[Case(op, metric, name, dtype, m, n, d, k and min(k, n), count, data, kernel.params)] = None
