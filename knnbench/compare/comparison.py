@@ -193,9 +193,8 @@ def _conclude(outcome: Outcome) -> None:
 
 
 def _notes(request: Request, base: Examiner, head: Examiner) -> Iterator[str]:
-    for name, side in (("BASE", base.side), ("HEAD", head.side)):
-        if side.build:
-            yield f"{name} was built with {side.command or 'pip'}."
+    if built := [name for name, side in (("BASE", base.side), ("HEAD", head.side)) if side.build]:
+        yield f"Built with {request.build or 'pip'}: {' and '.join(built)}."
     if borrowed := base.side.borrowed | head.side.borrowed:
         yield f"Ignored by git, and so taken from the working tree: {', '.join(borrowed)}."
     if not (base.side.repository and base.side.commit) or request.base_python:

@@ -10,6 +10,7 @@ from typing import Any
 from knnbench.compare.build import BuildError
 from knnbench.compare.provenance import Imports, Provenance
 from knnbench.compare.side import Side, SideWorker
+from knnbench.errors import shareable
 from knnbench.kernels.table import Kernel
 from knnbench.kernels.user.code import UserCode
 from knnbench.measure.memory import RETURN_FREED_MEMORY, peak_bytes
@@ -55,7 +56,7 @@ class Examiner:
                 try:
                     answer = self._worker.ask(request, pickle.dumps(self.side.own_version(code)), limit=limit)
                 except CaseError as error:
-                    failure = CaseError(error.status, self.side.tidy(error.reason))
+                    failure = CaseError(error.status, error.reason)  # without the copy's folder
                 is_checked = code.location in self._surveyed and not failure
                 if is_checked or not self._put_right(failure.reason if failure else ""):
                     break
@@ -77,7 +78,7 @@ class Examiner:
         except BuildError as error:
             self.error = f"does not build: {error}"
         except CaseError as error:
-            self.error = f"does not import: {self.side.tidy(error.reason)}"
+            self.error = f"does not import: {error.reason}"
 
     def _build(self, codes: list[str | UserCode]) -> None:
         """As far as the files show the need."""
@@ -97,7 +98,7 @@ class Examiner:
             return False
         if worker.error:
             raise CaseError(Status.FAILED, worker.error)
-        self.lacks = {name: self.side.tidy(reason) for name, reason in worker.lacks.items()}
+        self.lacks = {name: shareable(reason) for name, reason in worker.lacks.items()}
         # A function may import only when it is called.
         findings = [self.finding(case) for case in self.trials.plan.cases if case.kernel not in self.lacks]
         failures = [found.judgement.reason for found in findings if found.judgement.status is Status.FAILED]
@@ -123,7 +124,7 @@ class Examiner:
             try:
                 self._findings[case] = self._examine(case)
             except CaseError as error:
-                self._findings[case] = Finding(Judgement(error.status, self.side.tidy(error.reason)))
+                self._findings[case] = Finding(Judgement(error.status, error.reason))
         return self._findings[case]
 
     def _examine(self, case: Case) -> Finding:

@@ -94,9 +94,9 @@ class _Pair:
         except CaseError as error:
             if error.worker is base:  # which says nothing against HEAD
                 outcome.verdict = "skipped"
-                return outcome.explain(f"BASE: {base.side.tidy(error.reason)}")
+                return outcome.explain(f"BASE: {error.reason}")
             outcome.verdict = error.status
-            return outcome.explain(head.side.tidy(error.reason))
+            return outcome.explain(error.reason)
         clean = [turn for turn in turns if not turn.disturbed]
         if len({turn.head_first for turn in clean}) == len({turn.head_first for turn in turns}):
             turns = clean

@@ -27,6 +27,8 @@ def screen(case: Case, base: Examiner, head: Examiner) -> Outcome:
         return Outcome(case, "skipped", (before if before.status is Status.SKIPPED else after).reason)
     if after.status.is_failure or after.status.severity > before.status.severity:
         return Outcome(case, after.status, f"{after.reason}; BASE: {before.status}")
+    if before.status is Status.FAILED and base.side.interpreter is not head.side.interpreter:
+        return Outcome(case, "skipped", f"BASE: {before.reason}")  # its environment may just lack a package
     if before.status.is_failure:
         return Outcome(case, "fixed", f"BASE: {before.reason}")
     if after.status is Status.APPROXIMATE and (before.recall or 0) - (after.recall or 0) > _RECALL_MARGIN:

@@ -144,12 +144,6 @@ class Side:
             return code
         return code.moved_to(self.copy / file if (file := self.file_of(code)) else str(named_file(code)))
 
-    def tidy(self, reason: str) -> str:
-        """Without the copy's folder, which means nothing to the user."""
-        for folder in map(str, self.own_folders):
-            reason = reason.replace(CaseError("failed", folder + os.sep).reason, "")
-        return reason
-
 
 class SideWorker(Worker):
     """Holds all the kernels, as one process per side is quicker to start than one per kernel."""

@@ -2,7 +2,6 @@
 
 import json
 import math
-import re
 from collections import Counter
 from dataclasses import asdict
 from statistics import median, median_low
@@ -13,6 +12,7 @@ from knnbench.compare.outcome import GONE, PASSED, REGRESSED, Comparison, Outcom
 from knnbench.kernels.memory import format_bytes
 from knnbench.plan.case import Case
 from knnbench.report import text
+from knnbench.report.markdown import escaped, table_markdown
 
 _HEADER = ["kernel", "case", "BASE", "ratio", "interval", "pairs", "memory", "verdict"]
 _MOST_ONE_SIDED_PACKAGES = 8
@@ -101,18 +101,16 @@ def as_text(comparison: Comparison) -> str:
 
 
 def as_markdown(comparison: Comparison) -> str:
-    heading = f"**{_escaped(_conclusion(comparison))}**"
+    heading = f"**{escaped(_conclusion(comparison))}**"
     if comparison.head_error:
         return heading
     table = _table(comparison)
-    rows = [[_escaped(cell) for cell in row] for row in (table.header, *table.rows)]
-    rows.insert(1, ["---" if name in ("kernel", "case", "verdict") else "---:" for name in table.header])
     blocks = [
         heading,
-        _escaped(comparison.busy_note or ""),
-        _escaped(table.title),
-        "\n".join(f"| {' | '.join(row)} |" for row in rows),
-        "\n".join(f"- {_escaped(note)}" for note in _notes(comparison)),
+        escaped(comparison.busy_note or ""),
+        escaped(table.title),
+        table_markdown(table),
+        "\n".join(f"- {escaped(note)}" for note in _notes(comparison)),
     ]
     return "\n\n".join(filter(None, blocks))
 
@@ -149,8 +147,3 @@ def as_json(comparison: Comparison) -> str:
         "notes": list(filter(None, [comparison.busy_note, *comparison.notes])),
     }
     return json.dumps(fields, indent=1, allow_nan=False)
-
-
-def _escaped(words: str) -> str:
-    # An underscore inside a word is only an underscore.
-    return re.sub(r"[\\`*\[\]<>|~$&#@]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", text.printable(words))

@@ -19,9 +19,10 @@ def widen(stream: Any) -> None:
 class _Pickler(pickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
         """numpy's own pickles name its private modules, which another version at the far end may lack."""
-        if type(value) is np.ndarray and value.dtype.kind in "biuf" and value.size and value.flags.c_contiguous:
-            return np.ndarray, (value.shape, value.dtype.str, pickle.PickleBuffer(value.data))
-        return NotImplemented
+        if type(value) is not np.ndarray or value.dtype.kind not in "biuf":
+            return NotImplemented
+        buffer = pickle.PickleBuffer(np.ascontiguousarray(value).data) if value.size else None
+        return np.ndarray, (value.shape, value.dtype.str, buffer)
 
 
 def send(stream: IO[bytes], message: Any) -> None:

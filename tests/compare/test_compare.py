@@ -1,5 +1,6 @@
 """`knnbench compare` on real repositories."""
 
+import io
 import json
 import shutil
 import subprocess
@@ -11,6 +12,8 @@ import numpy as np
 import pytest
 from repositories import SMALL, compare, git, sleeping
 from support import GOOD_KERNEL, KNNBENCH, ROOT, command
+
+from knnbench.worker import pipe
 
 EXPANSION = """
 import numpy as np
@@ -160,6 +163,14 @@ def test_two_environments(in_tmp):
     arguments = ["compare", "--base-python", "old", "--kernel", "library:l2", *SMALL]
     done = subprocess.run([sys.executable, "-c", path, *arguments], capture_output=True, text=True)
     assert done.returncode == 1 and "1 slower" in done.stdout and "library 1 → 2" in done.stdout, done.stderr
+
+
+def test_arrays_cross_to_another_numpy_without_naming_its_private_modules():
+    stream, rows = io.BytesIO(), np.arange(6.0).reshape(2, 3)
+    pipe.send(stream, sent := [rows, rows.T, rows[:0], rows > 1])
+    assert b"core" not in stream.getvalue()
+    stream.seek(0)
+    np.testing.assert_equal(pipe.receive(stream), sent)
 
 
 def test_this_projects_own_kernels(commit, in_tmp):
