@@ -214,7 +214,7 @@ RULES = (
     Rule(
         "rereading_memory",
         Cause.MEMORY_BOUND,
-        lambda e: not e.training_set_fits_a_cache and e.gains_less_than(4) and 0.3 <= e.rereading_share <= 2,
+        lambda e: not e.training_set_fits_a_cache and e.gains_less_than(4) and 0.3 <= e.rereading_share <= 1.5,
     ),
     Rule(
         "one_core",
@@ -230,13 +230,15 @@ RULES = (
     Rule(
         "rereading_cache",
         Cause.MEMORY_BOUND,
-        lambda e: e.gains_less_than(3) and 0.4 <= e.rereading_share <= 2,
+        lambda e: e.gains_less_than(2.5) and 0.4 <= e.rereading_share <= 1.4 and e.product_share < 0.65,
     ),
     Rule(
         "near_peak",
         Cause.NEAR_PEAK,
         lambda e: e.share_of_roof >= 0.5 or (e.product_share >= 0.4 and e.share_of_roof >= 0.2),
     ),
+    # This tells what the kernel does well, and not where the rest of its time goes.
+    Rule("batched", Cause.UNKNOWN, lambda e: (e.signals.batching_gain or 0) >= 4 and e.product_share >= 0.15),
 )
 NO_RULE = Rule("unknown", Cause.UNKNOWN, lambda e: True)
 

@@ -36,6 +36,8 @@ MARKERS = "osD^vP*X<>phdH8"
 _STYLE: Any = {
     "text.parse_math": False,  # a $ in a name is a $
     "text.usetex": False,
+    "figure.autolayout": False,
+    "figure.constrained_layout.use": False,
     "font.size": 9.5,
     "axes.titlesize": 10,
     "axes.spines.top": False,
@@ -60,8 +62,13 @@ class _Figure(Figure):
     def render(self, kind: str, **options: Any) -> bytes:
         buffer = io.BytesIO()
         self.savefig(buffer, format=kind, dpi=120, metadata=_NO_DATE.get(kind), **options)
-        self.set_layout_engine("none")  # the second format need not lay it out again
+        self.keep_layout()
         return buffer.getvalue()
+
+    def keep_layout(self) -> None:
+        """With any layout engine, even "none", each later format would be drawn twice."""
+        with _styled():
+            self.set_layout_engine(None)
 
     def _repr_png_(self) -> bytes:
         return self.render("png")
@@ -97,7 +104,7 @@ class Plot:
         with _styled(), mpl.rc_context({"svg.fonttype": "none"}):
             if layout := self.figure.get_layout_engine():
                 layout.execute(self.figure)
-                self.figure.set_layout_engine("none")
+                self.figure.keep_layout()
             return [self._alone(place, axes) for place, axes in enumerate(self.figure.axes, 1)]
 
     def _alone(self, place: int, axes: Axes) -> Panel:

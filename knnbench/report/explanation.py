@@ -108,7 +108,8 @@ class Explanation:
                 continue
             words, details = reason(e), []
             if line := e.signals.slowest_line:
-                details.append(f"{line.share:.0%} of the time is in {line.file}:{line.number}: {line.code}")
+                details.append(f"{line.share:.0%} of the time: {line.file}:{line.number}  {line.code}")
+            label += f", at {text.shape(e.case)}," if self._is_a_part(e) else ""
             found.append((f"{label} {words.sentence} {words.advice}", details))
         return found
 
@@ -121,7 +122,7 @@ class Explanation:
         for kernel, e in self.evidence.items():
             if self._is_a_part(e):
                 notes.append(
-                    f"≈ {self._labels[kernel]} is slow: it was timed at {text.shape(e.case)}, and its time scaled up."
+                    f"≈ {self._labels[kernel]} is slow: its signals are for {text.shape(e.case)}, its time scaled up."
                 )
         if any(e.signals.disturbed for e in self.evidence.values()):
             notes.append("? Other work disturbed every timing of this kernel.")

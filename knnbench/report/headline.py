@@ -6,6 +6,7 @@ from typing import NamedTuple
 from knnbench.analysis.configurations import configuration
 from knnbench.analysis.summary import Summary, grouped
 from knnbench.analysis.winners import leads, mean_speedups
+from knnbench.oracle.status import Status
 from knnbench.report import findings, tables, text
 from knnbench.report.explanation import short_reasons
 
@@ -49,7 +50,7 @@ def headline(summary: Summary, runs: list[Summary]) -> Headline:
         columns=columns,
         rows=rows,
         why_heading=f"why, at {text.shape(run.probes.problem)}" if run.probes and any(r.why for r in rows) else "",
-        agreement=findings.agreement(summary) + findings.card(summary) + _configurations(runs),
+        agreement=findings.agreement(summary) + _skipped(summary) + findings.card(summary) + _configurations(runs),
         terms=[_SHAPE, *(words for op, words in _OPERATIONS.items() if op != "query" or op in ops), _ORACLE],
     )
 
@@ -71,7 +72,7 @@ def _standings(summary: Summary, ops: list[str]) -> tuple[str, list[str], list[S
         if not (row := times.get(kernel)):
             return ""
         if not row.result.timed:
-            return "" if row.result.status == "skipped" else row.result.status
+            return "" if row.result.status is Status.SKIPPED else row.result.status
         return text.duration(row.seconds.value) + ("" if row.result.ranked else " (in doubt)")
 
     rows = [
@@ -88,8 +89,17 @@ def _standings(summary: Summary, ops: list[str]) -> tuple[str, list[str], list[S
     return f"{caption}The time is for {text.problem(example)}.", [*means, "time"], rows
 
 
+def _skipped(summary: Summary) -> list[str]:
+    skipped = sum(row.result.status is Status.SKIPPED for row in summary.rows)
+    return (
+        [f"{skipped:,} of the {len(summary.rows):,} cases were skipped, as listed under the table of cases."]
+        if skipped
+        else []
+    )
+
+
 def _strategy(summary: Summary, kernel: str) -> str:
-    if not (info := summary.run.kernels.get(kernel)):
+    if not (info := summary.run.kernels.get(kernel)) or info["role"] == "user":
         return ""
     return f"knnbench's own. {info['strategy']}" if info["exact"] else info["strategy"]
 

@@ -1,6 +1,8 @@
 """The report: one HTML file that needs no network."""
 
 import base64
+import re
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -8,7 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from knnbench.analysis.scaling import Law
 from knnbench.analysis.summary import Summary
 from knnbench.analysis.winners import crossovers, leads
-from knnbench.report import findings, lookup, serving, tables, tuning
+from knnbench.report import findings, lookup, serving, tables, text, tuning
 from knnbench.report.canvas import Plot
 from knnbench.report.explanation import Explanation
 from knnbench.report.headline import headline
@@ -39,6 +41,7 @@ def templates() -> Environment:
 
 def render(summary: Summary, runs: list[Summary], laws: list[Law], plots: list[Plot]) -> str:
     """`runs` are those that `summary` was put together from: itself, unless it is over several configurations."""
+    environment.filters["short"] = _shortener(summary.kernels)
     cases = lookup.cases(summary)
     return (
         templates()
@@ -61,15 +64,15 @@ def render(summary: Summary, runs: list[Summary], laws: list[Law], plots: list[P
 
 
 def _sections(summary: Summary, runs: list[Summary], laws: list[Law], plots: list[Plot]) -> list[_Section]:
-    def section(title: str, prefix: str | None, *shown: Table | str, note: str = "") -> _Section:
-        """It has the plots whose names begin with `prefix`."""
-        own_plots = [plot for plot in plots if prefix and plot.name.startswith(prefix)]
+    def section(title: str, names: str, *shown: Table | str, note: str = "") -> _Section:
+        """It has the plots whose names match the pattern `names`."""
+        own_plots = [plot for plot in plots if re.fullmatch(names, plot.name)]
         own_tables = [table for table in shown if isinstance(table, Table) and table.rows]
         return _Section(title, own_plots, own_tables, [line for line in shown if isinstance(line, str)], note)
 
     why: list[Table | str] = []
     if explanation := Explanation.of(summary):
-        accounts = [" ".join([sentence, *details]) for sentence, details in explanation.accounts()]
+        accounts = ["\n".join([sentence, *details]) for sentence, details in explanation.accounts()]
         why = [*accounts, *explanation.notes(), explanation.table()]
     found_leads = leads(*runs)
     return [
@@ -79,10 +82,11 @@ def _sections(summary: Summary, runs: list[Summary], laws: list[Law], plots: lis
             *serving.approximate_findings(summary),
             *serving.query_tables(summary),
         ),
-        section("Speedup", "speedup", note="Bands are 95% intervals over fresh processes."),
+        section("Speedup", "speedup"),
         section("Why", "roofline", *why),
-        section("Time", "time", *tuning.best_value_tables(summary)),
-        section("History", "history"),
+        section("Speedup by size", "speedup_.*", note="Bands are 95% intervals over fresh processes."),
+        section("Time", "time_.*", *tuning.best_value_tables(summary)),
+        section("History", "history.*"),
         section(
             "Who wins where",
             "winners",
@@ -93,11 +97,11 @@ def _sections(summary: Summary, runs: list[Summary], laws: list[Law], plots: lis
         ),
         section(
             "Scaling",
-            None,
+            "",
             *tables.scaling_tables(laws),
             note="The exponent p in time = overhead + a·sizeᵖ, with its 95% interval.",
         ),
-        section("Memory", "memory", *findings.memory(summary), note="The peak during the call, beyond its inputs."),
+        section("Memory", "memory_.*", *findings.memory(summary), note="The peak during the call, beyond its inputs."),
         section(
             "Accuracy",
             "error",
@@ -105,9 +109,16 @@ def _sections(summary: Summary, runs: list[Summary], laws: list[Law], plots: lis
             tables.accuracy_table(summary),
             note="Errors are absolute for cosine, over the rows' lengths for dot, and otherwise relative.",
         ),
-        section("Compilation", None, tables.first_call_table(summary)),
-        section("Efficiency", None, tables.efficiency_table(summary)),
+        section("Compilation", "", tables.first_call_table(summary)),
+        section("Efficiency", "", tables.efficiency_table(summary)),
     ]
+
+
+def _shortener(kernels: list[str]) -> Callable[[str], str]:
+    """Sentences and tables call each kernel what the plots do."""
+    labels = dict(zip(kernels, text.short_names(kernels), strict=True))
+    names = re.compile("|".join(map(re.escape, sorted(kernels, key=len, reverse=True))))
+    return lambda words: names.sub(lambda found: labels[found[0]], words)
 
 
 def _plain(value: Any) -> str:

@@ -134,6 +134,15 @@ def _near_peak(e: Evidence) -> Reason:
     )
 
 
+def _batched(e: Evidence) -> Reason:
+    return Reason(
+        f"batches rows as a matrix product does, at {e.product_share:.0%} of its speed",
+        f"batches its test rows as a matrix product does, at {e.product_share:.0%} of a bare product's speed. "
+        "No single cause stands out for the rest.",
+        "Look for conversions, copies and passes over the result.",
+    )
+
+
 def _unknown(e: Evidence) -> Reason:
     if not e.has_a_true_time:
         return Reason(
@@ -161,5 +170,6 @@ WORDS: dict[str, Callable[[Evidence], Reason]] = {
     "one_core": _one_core,
     "rereading_cache": _rereading,
     "near_peak": _near_peak,
+    "batched": _batched,
     "unknown": _unknown,
 }

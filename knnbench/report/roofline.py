@@ -22,8 +22,8 @@ def roofline(probes: Probes, evidence: dict[str, Evidence]) -> Plot | None:
     limits = [(f"{text.count(threads, 'thread')}", roof.gflops, roof.memory_gb_s, "-")]
     if threads > 1:
         limits.append(("1 thread", machine.one_thread.gflops, machine.one_thread.memory_gb_s, "--"))
-    if roof.training_gb_s > 1.4 * roof.memory_gb_s:
-        limits.append(("from cache", roof.gflops, roof.training_gb_s, ":"))
+    if (from_cache := max(e.bare_read_gb_s for e in evidence.values())) > 1.4 * roof.memory_gb_s:
+        limits.append(("from cache", roof.gflops, from_cache, ":"))
     with panels("roofline", "Roofline", 1, 3.8) as (plot, (axes,)):
         lines = {}
         for name, gflops, gb_s, dashes in limits:

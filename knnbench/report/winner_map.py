@@ -34,7 +34,7 @@ def winner_map(summary: Summary) -> Plot | None:
     undrawn = len(fastest) - len({case for grid in grids for case in grid.cases})
     left_out = f"Not drawn: {undrawn:,} of {len(fastest):,} problems, which the report lists" if undrawn else ""
     look = looks(summary.kernels)
-    title = "The fastest kernel. A split cell is a tie; a blank one was not measured"
+    title = "The fastest kernel. A split cell is a tie; a blank one has no clean time"
     with panels("winners", title, len(grids), 2.5, across=3, left_out=left_out) as (plot, all_axes):
         for axes, (x, y, fixed, cases) in zip(all_axes, grids, strict=True):
             columns, rows = (_mark(axes, which, axis, cases) for which, axis in (("x", x), ("y", y)))

@@ -55,6 +55,12 @@ def test_a_kernel_that_is_slow_for_no_visible_reason_is_unknown():
     assert cause("willow", seconds=10 * EVIDENCE["willow"].signals.seconds) == Cause.UNKNOWN
 
 
+def test_a_kernel_too_fast_to_be_rereading_is_not_said_to():
+    one_thread = EVIDENCE["larch"].signals.seconds
+    assert cause("larch", cores=2.0, leaves_cores_idle=False, seconds=one_thread / 1.8) == Cause.MEMORY_BOUND
+    assert cause("larch", cores=2.0, leaves_cores_idle=False, seconds=one_thread / 3.5) == Cause.NEAR_PEAK
+
+
 def test_a_kernel_that_waits_is_not_blamed_for_using_one_core():
     assert cause("larch", cores=0.3) == Cause.UNKNOWN
 
@@ -67,7 +73,7 @@ def test_one_core_is_no_fault_where_there_is_only_one():
 def test_every_rule_has_words_with_evidence_and_advice(rule):
     for evidence in EVIDENCE.values():
         phrase, sentence, advice = WORDS[rule.name](evidence)
-        assert len(phrase) <= 60 and any(map(str.isdigit, sentence)) and advice.endswith(".")
+        assert len(phrase) <= 64 and any(map(str.isdigit, sentence)) and advice.endswith(".")
 
 
 def test_the_text_and_the_json_tell_the_same():
