@@ -41,7 +41,6 @@ def templates() -> Environment:
 
 def render(summary: Summary, runs: list[Summary], laws: list[Law], plots: list[Plot]) -> str:
     """`runs` are those that `summary` was put together from: itself, unless it is over several configurations."""
-    environment.filters["short"] = _shortener(summary.kernels)
     cases = lookup.cases(summary)
     return (
         templates()
@@ -49,6 +48,7 @@ def render(summary: Summary, runs: list[Summary], laws: list[Law], plots: list[P
         .render(
             run=summary.run,
             baseline=summary.baseline,
+            short=_shortener(summary.kernels),
             answer=headline(summary, runs),
             sections=[found for found in _sections(summary, runs, laws, plots) if any(found[1:4])],
             problems=lookup.problems(runs),
