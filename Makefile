@@ -6,7 +6,10 @@ ARGS ?=
 COMMITS ?= 5
 FLOORS ?= $(VENV)/floors
 # Between them, these reach every library that knnbench needs.
-FLOORS_TESTS := tests/data tests/plan tests/cli/test_published_tables.py
+FLOORS_TESTS := tests/data tests/cli/test_published_tables.py tests/kernels/test_frames.py \
+	tests/explain/test_probes.py tests/report/test_figures.py \
+	tests/kernels/test_ladder.py::test_zero_rows tests/cli/test_run.py::test_labelled_data_gets_an_accuracy \
+	tests/compare/test_compare.py::test_a_lost_clamp_is_a_regression
 
 .PHONY: run test test-floors bench history lint
 
