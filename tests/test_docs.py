@@ -83,6 +83,8 @@ def test_commands_run(line, users_folder, monkeypatch):
             )
     if arguments[0] == "compare" and "--kernel" not in arguments:
         pytest.skip("tests/compare runs this, on a copy of this project")
+    if arguments[0] == "history" or "--base-python" in arguments:
+        pytest.skip("tests/compare runs this, with the commits or the environment that it needs")
     hurried = ["--budget", "0.1"] * (arguments[0] == "compare")
     assert app([*arguments, *hurried], standalone_mode=False) in ((0, 125) if hurried else (0, None))
 
