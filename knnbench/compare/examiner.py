@@ -14,6 +14,7 @@ from knnbench.errors import shareable
 from knnbench.kernels.table import Kernel
 from knnbench.kernels.user.code import UserCode
 from knnbench.measure.memory import RETURN_FREED_MEMORY, peak_bytes
+from knnbench.measure.prediction import Predictor
 from knnbench.measure.trial import Trials
 from knnbench.oracle.judge import Judgement
 from knnbench.oracle.status import Status
@@ -130,7 +131,7 @@ class Examiner:
     def _examine(self, case: Case) -> Finding:
         trials, worker = self.trials, self._worker
         trials.require_possible(case)
-        trials.require_within(worker, case, trials.plan.budget)
+        Predictor(trials).require_within(worker, case, trials.plan.budget)
         with trials.holding(worker, case):
             judgement, seconds, _ = trials.check(worker, case, case.slowest_plausible_seconds)
             if case in trials.plan.cases and not judgement.status.is_failure:

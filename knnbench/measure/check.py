@@ -10,6 +10,7 @@ from knnbench.kernels.contract import DTYPES, OPS
 from knnbench.kernels.metrics import METRICS
 from knnbench.kernels.table import KERNELS, Kernel
 from knnbench.kernels.user.signatures import Form
+from knnbench.measure.prediction import Predictor
 from knnbench.measure.preflight import require_a_possible_case
 from knnbench.measure.resolve import resolved
 from knnbench.measure.sweep import Progress
@@ -95,7 +96,7 @@ def check(plan: Plan, progress: Progress) -> Findings:
 
 def _judged(trials: Trials, worker: Worker, case: Case) -> Judgement:
     trials.require_possible(case)
-    trials.require_within(worker, case, _LONGEST_CALL)
+    Predictor(trials).require_within(worker, case, _LONGEST_CALL)
     with trials.holding(worker, case):
         judgement, took, _ = trials.check(worker, case, case.slowest_plausible_seconds)
         if worker.kernel.role == "user" and not judgement.status.is_failure:

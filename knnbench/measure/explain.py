@@ -15,6 +15,7 @@ import msgspec
 from knnbench.errors import InputError
 from knnbench.kernels.table import find
 from knnbench.measure.memory import peak_bytes
+from knnbench.measure.prediction import Predictor
 from knnbench.measure.preflight import require_a_possible_case
 from knnbench.measure.resolve import resolved
 from knnbench.measure.sweep import Progress
@@ -107,7 +108,7 @@ class _KernelProbe:
         trials, worker, pace = self.trials, self.worker, self.pace
         trials.require_possible(whole)
         trials.retaking_left = pace.patience / 2  # a rough prediction will do
-        expected = trials.predict(worker, whole).seconds
+        expected = Predictor(trials).predict(worker, whole).seconds
         case, expected = _part(whole, pace.longest_call / expected), min(expected, pace.longest_call)
         with trials.holding(worker, case):
             judgement, seconds, _ = trials.check(worker, case, expected)

@@ -12,7 +12,8 @@ from contextlib import AbstractContextManager, suppress
 from itertools import groupby
 from statistics import median_low
 
-from knnbench.measure.trial import Prediction, Trials
+from knnbench.measure.prediction import Prediction, Predictor
+from knnbench.measure.trial import Trials
 from knnbench.measure.workers import Workers, fresh_workers, somewhere_to_cache
 from knnbench.oracle.judge import worst
 from knnbench.oracle.status import Skip, Status
@@ -28,6 +29,7 @@ _SPARE_ROUNDS = 2  # to make up for those that other work disturbed
 _SLOW = 1.0
 _SLOW_SHARE = 1 / 1500  # of the budget; a longer call gets the fewest rounds
 _FIRST_IN_LINE = 3
+_PLANNED_SHARE = 0.9  # of the time left; the rest absorbs what the predictions miss
 _BASELINE_SHARE = 1 / 20  # of the budget, for one case
 _OVERRUN = 1.2  # a whole case leaves the caches that its probes stayed in
 _LEAST_EFFORT, _MOST_EFFORT = 0.003, 0.1  # seconds of timing for a case in a round
@@ -114,12 +116,14 @@ class Sweep:
             result.reason = self.trials.named_bug(worker, result.case) or result.reason
 
     def _predict(self, todo: list[Result], workers: Workers) -> list[Result]:
+        predictor = Predictor(self.trials)
+
         def predict(result: Result, worker: Worker) -> None:
             case = result.case
             self.trials.require_possible(case)
             if self._left() < self.plan.budget / 4:
                 raise CaseError(Status.SKIPPED, "over the budget: no time was left to try it", skip=Skip.OVER_BUDGET)
-            self.expected[case] = self.trials.predict(worker, case)
+            self.expected[case] = predictor.predict(worker, case)
 
         for done, result in enumerate(todo):
             self.progress("Compiling and sizing up", done / len(todo))
@@ -138,7 +142,8 @@ class Sweep:
         """Keep the cheapest cases that fit, and spend what is then spare on longer timings."""
         if 2 * starting * ROUNDS > self._left():
             self.rounds = min(FEWEST_ROUNDS, ROUNDS)
-        spare = max(self._left() - starting * (self.rounds - 1), self._left() / 2)
+        # A fresh process costs about as much again in loading compiled code as in starting.
+        spare = max(_PLANNED_SHARE * self._left() - 2 * starting * (self.rounds - 1), self._left() / 2)
         for result in self._by_priority(todo, spare):
             if (cost := self._cost(result)) <= spare:
                 spare -= cost

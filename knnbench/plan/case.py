@@ -15,6 +15,7 @@ from knnbench.kernels.metrics import METRICS
 from knnbench.kernels.table import Kernel, find
 
 Shape = tuple[int, int, int]  # m, n, d
+_FEWEST_PAIRS = 1000
 # The names that a stored case may hold.
 # A query is a search in a set that was prepared before the clock started.
 TIMED_OPS = (*OPS, "query")
@@ -78,6 +79,13 @@ class Case:
 
     def shrunk(self, n_test: int, n_train: int) -> "Case":
         return replace(self, n_test=n_test, n_train=n_train, k=self.k and min(self.k, n_train))
+
+    def halvings(self) -> list["Case"]:
+        """The case with m and n halved again and again, down to a size that any kernel does at once; smallest first."""
+        found = [self]
+        while (last := found[-1]).n_test * last.n_train > _FEWEST_PAIRS:
+            found.append(self.shrunk(-(-last.n_test // 2), -(-last.n_train // 2)))
+        return found[::-1]
 
     def inputs(self) -> Inputs:
         """Synthetic data by name. For other data, pass the inputs to `prepare`."""

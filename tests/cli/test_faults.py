@@ -232,6 +232,8 @@ def test_damaged_notes_are_refused(in_tmp, keys, value):
 
 @pytest.mark.parametrize("arguments", ["run --n-train", "check --n-test", "compare main --dims"])
 def test_a_size_that_cannot_fit_is_refused(in_tmp, arguments):
+    for step in ("init -b main", "-c user.name=a -c user.email=a commit --allow-empty -m a"):
+        subprocess.run(["git", *step.split()], check=True, capture_output=True)
     assert "of memory" in refusal(f"{arguments} 1000000000000")
     assert not (in_tmp / "results").exists()
 

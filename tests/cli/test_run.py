@@ -75,12 +75,14 @@ def test_the_main_job(in_tmp):
         50,
         "--budget",
         5,
+        "--threads",
+        1,
         "--out",
         "run",
     )
     assert done.returncode == 0
     assert max(map(len, done.stdout.splitlines())) <= 100
-    assert "speedup over two_loop" in done.stdout and "fastest" in done.stdout.rsplit("\n\n", 1)[1]
+    assert "speedup over two_loop" in done.stdout and "faster than two_loop" in done.stdout
     rows = read_csv("run/results.csv")
     assert len(rows) == 8 and set(COLUMNS.split()) <= set(rows[0])
     for row in rows:

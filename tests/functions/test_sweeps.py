@@ -15,6 +15,7 @@ import knnbench
 from knnbench.kernels.metrics import METRICS
 from knnbench.kernels.table import KERNELS
 from knnbench.measure import sweep
+from knnbench.measure.prediction import Predictor
 from knnbench.measure.resolve import resolved
 from knnbench.measure.trial import Trials
 from knnbench.oracle.judge import Truth
@@ -115,9 +116,9 @@ def test_an_index_is_sized_up_though_it_refuses_few_rows_and_compiles_at_first()
     with Worker(plan.kernels["build"], 1) as worker:
         worker.start()
         trials.warm_up(worker, many)
-        assert trials.predict(worker, many).preparing < 1.1
+        assert Predictor(trials).predict(worker, many).preparing < 1.1
         with pytest.raises(CaseError, match="too few rows"):
-            trials.predict(worker, few)
+            Predictor(trials).predict(worker, few)
 
 
 def test_the_example_index_is_wrong_unless_it_may_be_approximate():
