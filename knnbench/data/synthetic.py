@@ -42,6 +42,29 @@ def _zero_rows(rows: Array, rng: Generator) -> Array:
     return rows
 
 
+def _one_hot(rows: Array, rng: Generator) -> Array:
+    """Two categorical columns, the second of which is often missing. Nearly all distances tie."""
+    count, d = rows.shape
+    rows[:] = 0
+    rows[np.arange(count), rng.integers((d + 1) // 2, size=count)] = 1
+    rows[np.arange(count), rng.integers(d // 2, d, size=count)] = rng.random(count) < 0.7
+    return rows
+
+
+def _fill_values(rows: Array, rng: Generator) -> Array:
+    """One row in ten has a gap, marked as netCDF does."""
+    rows[rng.random(rows.shape) < 0.1 / rows.shape[1]] = 9.96921e36
+    return rows
+
+
+def _dominant_column(rows: Array, rng: Generator) -> Array:
+    """Beside the first, each column's product is just under half a unit in the last place: the worst case for a sum."""
+    large = rng.uniform(0.7, 1.5, len(rows)) * rng.choice([-1, 1], len(rows))
+    rows[:] = np.sqrt(0.24 * np.finfo(rows.dtype).eps) * np.sign(large)[:, None]
+    rows[:, 0] = large
+    return rows
+
+
 def _scaled(share: float) -> Recipe:
     """Scaled by this share of the dtype's exponent range, so that squares overflow or underflow."""
     return lambda rows, rng: np.ldexp(rows, int(share * np.finfo(rows.dtype).maxexp))
@@ -67,6 +90,9 @@ HARD: dict[str, Recipe] = {
     "sorted": _sorted,
     "small_integers": lambda rows, rng: rng.integers(4, size=rows.shape),
     "zero_rows": _zero_rows,
+    "one_hot": _one_hot,
+    "fill_values": _fill_values,
+    "dominant_column": _dominant_column,
     "huge": _scaled(0.7),
     "tiny": _scaled(-0.7),
     "mixed_scales": _mixed_scales,

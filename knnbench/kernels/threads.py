@@ -8,6 +8,7 @@ helpers that are busy with another caller.
 import os
 import threading
 from collections.abc import Callable, Sequence
+from contextvars import ContextVar
 from functools import cache, partial
 from queue import SimpleQueue
 from typing import Any, TypeVar
@@ -17,6 +18,8 @@ Result = TypeVar("Result")
 
 # Multiply-adds of a plain loop that take about as long as waking a thread does.
 _WORTH_A_THREAD = 1_000_000
+# Those of the job that this thread is working on.
+_errors: ContextVar[Sequence[BaseException]] = ContextVar("errors", default=())
 
 
 def usable_cores() -> int:
@@ -71,24 +74,37 @@ def run_all(work: Callable[[Task], Result], tasks: Sequence[Task], threads: int)
     errors: list[BaseException] = []
 
     def drain() -> None:
-        while not errors:
-            try:
-                position, call = waiting.pop()
-            except IndexError:
-                return
-            try:
+        token = _errors.set(errors)
+        try:
+            while not errors and waiting:
+                try:
+                    position, call = waiting.pop()
+                except IndexError:  # another thread took the last
+                    return
                 results[position] = call()
-            except BaseException as error:
-                errors.append(error)
+        except BaseException as error:
+            errors.append(error)
+        finally:
+            _errors.reset(token)
 
     busy = _pool.offer(drain, min(threads, len(tasks)) - 1)
-    drain()
-    for lock in busy:
-        with lock:  # held only while a helper is inside drain
-            pass
+    try:
+        drain()
+        for lock in busy:
+            with lock:  # held only while a helper is inside drain
+                pass
+    except BaseException as error:  # Ctrl-C while waiting
+        errors.append(error)
+        raise
     if errors:
         raise errors[0]
     return results
+
+
+def stop_if_abandoned() -> None:
+    """For a long task to call between its steps, so that Ctrl-C or another task's error does not wait for it."""
+    if _errors.get():
+        raise RuntimeError("abandoned")  # never seen: the caller raises the first error
 
 
 class _Pool:

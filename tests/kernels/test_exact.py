@@ -2,6 +2,7 @@
 
 import tracemalloc
 
+import numba
 import numpy as np
 import pytest
 from hypothesis import given
@@ -15,7 +16,7 @@ from knnbench.kernels import threads
 from knnbench.kernels.metrics import METRICS
 from knnbench.kernels.simd import tuning
 from knnbench.kernels.simd.codegen import host
-from knnbench.kernels.simd.core import split
+from knnbench.kernels.simd.core import rounding, split
 from knnbench.kernels.simd.search import neighbours
 from knnbench.oracle import distances as oracle
 
@@ -110,16 +111,64 @@ def test_very_long_rows(d, metric):
     assert_close(knnbench.search(X, X, 2, metric=metric)[0], np.sort(true)[:, :2], metric, length_products(X, X).max())
 
 
-@pytest.mark.parametrize("metric", METRICS)
+def levels_of_search(monkeypatch):
+    levels, scan = [], neighbours.scan
+    monkeypatch.setattr(neighbours, "scan", lambda *arguments: levels.append(arguments[3].name) or scan(*arguments))
+    return levels
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "manhattan"])
 @pytest.mark.parametrize("data", ["tight_clusters", "duplicates", "near_duplicates"])
 def test_data_that_stalls_the_screen(data, metric, monkeypatch):
-    scans, scan = [], neighbours.scan
-    monkeypatch.setattr(neighbours, "scan", lambda *arguments: scans.append(1) or scan(*arguments))
-    X_test, X_train = generate(data, 1200, 12000, 24, "float32")
-    found = knnbench.search(X_test, X_train, 6, metric=metric)
-    assert len(scans) > 1
-    expected = assert_exact_search(X_test[::20], X_train, 6, metric)
-    np.testing.assert_array_equal([part[::20] for part in found], expected)
+    levels = levels_of_search(monkeypatch)
+    X_test, X_train = generate(data, 2400, 12000, 24, "float32")
+    found = knnbench.search(X_test, X_train, 6, metric=metric, kernel="simd")
+    assert len(levels) > 1
+    expected = assert_exact_search(X_test[::60], X_train, 6, metric)
+    np.testing.assert_array_equal([part[::60] for part in found], expected)
+
+
+@pytest.mark.parametrize("metric", METRICS)
+@pytest.mark.parametrize("d", [13, 70, 600])
+def test_masses_of_ties_give_what_ranking_every_row_gives(d, metric, monkeypatch):
+    # Each row holds the same few values in other places, so the distances differ only by how their sums round.
+    rng = np.random.default_rng(d)
+    X_train = np.zeros((3000, d), "f4")
+    X_train[:, : d // 2] = rng.permuted(np.tile(rng.random(d // 2) * (np.arange(d // 2) < 20), (3000, 1)), axis=1)
+    X_test = np.repeat(rng.random((40, 1), "f4"), d, axis=1)
+    X_test[::2, : d // 2] = 0
+    X_test[-4:] = X_test[0]
+    levels = levels_of_search(monkeypatch)
+    found = knnbench.search(X_test, X_train, 5, metric=metric, kernel="simd")
+    assert levels[-1] == "EXHAUSTIVE"
+    for i, query in enumerate(X_test):
+        alone = knnbench.search(query[None], X_train, 5, metric=metric, kernel="simd")
+        np.testing.assert_array_equal(alone, [part[i : i + 1] for part in found])
+
+
+def test_ties_that_later_rows_break_take_one_pass(monkeypatch):
+    levels, X = levels_of_search(monkeypatch), np.eye(200, dtype="f4")[np.arange(6000) % 200]
+    monkeypatch.setenv("NUMBA_NUM_THREADS", "1")
+    assert knnbench.search(X[:60], X, 3, kernel="simd")[1].tolist() == [[i, i + 200, i + 400] for i in range(60)]
+    assert len(levels) == 1
+
+
+def test_pairwise_rounds_within_the_tolerance_at_every_length_of_row():
+    lengths = [*range(1, 3000), *range(3000, rounding.MOST_TILE_DIMS + 1, 61), rounding.MOST_TILE_DIMS]
+    count = numba.njit(lambda d: rounding.pairwise_roundings(d))
+    assert (max(map(count, lengths)) + 6) * 2.0**-24 < 1e-5
+
+
+@pytest.mark.parametrize("d", [64, 128, 700])
+def test_pairwise_with_one_dominant_column(d):
+    # The other rows centre the data on zero, and make the expansion look safe.
+    rng = np.random.default_rng(0)
+    A, B = (rng.normal(size=(120, d)) * 1e-9).astype("f4"), rng.normal(size=(400, d)).astype("f4")
+    ratios = np.linspace(0.3, 0.6, 30)
+    A[-30:] = B[-30:] = np.sqrt(0.995 * 2.0**-25)
+    A[-30:, 0] = np.sqrt(1.001 / (2 * ratios))
+    B[-30:, 0] = A[-30:, 0] * ratios
+    assert_close(knnbench.pairwise(A, B), oracle.distances(A, B, "euclidean"), "euclidean")
 
 
 @pytest.mark.parametrize("metric", METRICS)

@@ -25,12 +25,13 @@ TASK_COST = 1_500_000
 PAIR_COST = 8  # of handling a pair of rows, beyond its dimensions
 PACKING_COST_IN_ROWS = 24  # packing a training row takes as long as this many test rows do against it
 CONVERTING_COST_PER_DIM = 100  # of gathering or converting a training row
+BRIEF_COST = 10_000_000_000  # of one call of compiled code, which Ctrl-C waits for: about a tenth of a second
 LAST_TASK_WAIT = 0.02  # in tasks: cores are not equally quick, so some wait for the last one
 
 # Centring
 
-CENTRE_TRIPLES = 8  # of rows, whose medians are averaged
-SCALED_EXPONENT = 10  # values are scaled to about 2 to this power, where float32 has room on both sides
+CENTRE_TRIPLES, SCALE_TRIPLES = 9, 3  # of rows that each is taken from; powers of 3
+SCALED_EXPONENT = 10  # offsets are scaled to about 2 to this power, where float32 has room on both sides
 
 # Pairwise
 
@@ -56,14 +57,19 @@ COARSE_QUERIES = 2 * ROWS  # from here, rounding the rows to 16 bits repays
 COARSE_DIMS = range(12, 6144)  # with fewer it saves nothing, and with more it rules out too little
 NEIGHBOUR_COST, NEIGHBOUR_COST_PER_DIM = 6000, 24  # of finding and ranking each of a query's k
 HIT_COST = 1200  # of putting a row on a shortlist, and the hits like it that follow
-RANK_COST, RANK_COST_PER_BYTE = 1000, 5  # of one exact distance
+RANK_COST, RANK_COST_PER_BYTE = 2000, 5  # of listing a row and of its exact distance
 COUNTING_SORT_VECTORS = 16  # the longest run that is sorted by counting; longer ones are merged
 
 # Queries that stall the screen
 
 STALL_SHARE = 1 / 3  # of the tile's time, from which ranking is taken to hold the search up
 FREE_SHORTLISTS = 8  # full ones that are ranked before any query may stall
-CLUSTER_COST = 12_000_000  # of setting up a search of its own for a cluster of queries
+TIE_WIDTHS = 4  # a crowd this many widths of its bounds from the query is a mass of ties, and not its own cluster
+TIED_SHARE = 0.1  # of the rows, from which computing every distance beats ranking these
+SAMPLE_ROWS = 512  # that a query has met before its share of crowded rows is believed
+TIED_COST_PER_DIM = 3  # of a pair in a pass over stalled queries
+CLUSTER_COST = 20_000_000  # of setting up a search of its own for a cluster of queries
+CLUSTER_COST_PER_VALUE = 15  # of the training set, in which its rows must be found
 GATHERING_COST_IN_ROWS = 40  # gathering and packing a row takes as long as this many queries do against it
 SMALLEST_CLUSTER = 3  # queries
 CLUSTER_RADIUS = 3  # in median distances from the cluster's queries to its leader

@@ -135,7 +135,7 @@ class Value:
     def __or__(self, other: "Value | int") -> "Value":
         return self._arithmetic("or_", other)
 
-    def __lshift__(self, other: int) -> "Value":
+    def __lshift__(self, other: "Value | int") -> "Value":
         return self._arithmetic("shl", other)
 
     def __invert__(self) -> "Value":

@@ -13,9 +13,9 @@ from knnbench.kernels.bound import DOWN, PAIRWISE_TOLERANCE, SAFE_HIGH, SAFE_LOW
 from knnbench.kernels.jit import helper, inlined
 from knnbench.kernels.simd.codegen.vectors import F32, F64, Address, Code, Pointer, Value, generated, lanes_of, total
 
-_CHAINS = 4
+CHAINS = 4  # sums that run side by side, so that none waits for its last addition
 # Up to here, a float32 term passes through about 128 roundings in `sum_over`, which the tolerance allows.
-QUICK_DIMS = 128 * _CHAINS * lanes_of(F32)
+QUICK_DIMS = 128 * CHAINS * lanes_of(F32)
 QUICK_ERROR = PAIRWISE_TOLERANCE["float32"]
 
 Load = Callable[[Pointer], Value]
@@ -24,14 +24,14 @@ Load = Callable[[Pointer], Value]
 def sum_over(code: Code, d: Value, element: Any, add: Callable[[Load, Value], Value]) -> Value:
     """`add(load, so_far)` for each vector of dimensions, where `load(row)` gives a row's values as `element`."""
     lanes = lanes_of(element)
-    sums = code.variables([code.constant(0, element, lanes)] * _CHAINS)
+    sums = code.variables([code.constant(0, element, lanes)] * CHAINS)
 
     def step(position: Value, mask: Value | None, chain: int = 0) -> None:
         sums[chain] = add(lambda row: (row + position).reals(element, lanes, mask), sums[chain])
 
-    whole = d & -(lanes * _CHAINS)
-    with code.loop(0, whole, lanes * _CHAINS) as position:
-        for chain in range(_CHAINS):
+    whole = d & -(lanes * CHAINS)
+    with code.loop(0, whole, lanes * CHAINS) as position:
+        for chain in range(CHAINS):
             step(position + chain * lanes, None, chain)
     code.along(d, lanes, step, start=whole)
     return total(sums.get()).folded().to(F64)

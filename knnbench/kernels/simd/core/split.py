@@ -14,10 +14,15 @@ class Costs(NamedTuple):
     pair: int  # of a test row against a training row
     test_row: int  # that every task pays for each of its test rows
     train_row: int = 0  # likewise, beyond packing it
+    part_bytes: int = 0  # of the partial results that each part of the training rows leaves to be merged
 
     def of_task(self, m: int, n: int) -> int:
         tiles = (m + tuning.PACKING_COST_IN_ROWS) * n * (self.pair + tuning.PAIR_COST)
         return tiles + m * self.test_row + n * self.train_row + tuning.TASK_COST
+
+    def brief_rows(self, m: int) -> int:
+        """How many training rows make a call of compiled code that ends soon."""
+        return max(1, tuning.BRIEF_COST // ((m + tuning.PACKING_COST_IN_ROWS) * (self.pair + tuning.PAIR_COST)))
 
 
 class Grid(NamedTuple):
@@ -39,6 +44,8 @@ def split(m: int, n: int, costs: Costs, test_row_bytes: int, most_train_parts: i
 @lru_cache(maxsize=64)
 def _cheapest(m: int, n: int, costs: Costs, test_row_bytes: int, most_train_parts: int, cores: int) -> Grid:
     threads = max(1, min(cores, costs.of_task(m, n) // tuning.THREAD_COST))
+    if costs.part_bytes:
+        most_train_parts = max(1, min(most_train_parts, threads * tuning.PARTIAL_RESULT_BYTES // costs.part_bytes))
     strips = -(-m // ROWS)
     share = max(tuning.TEST_ROW_BYTES // threads, tuning.LEAST_THREAD_BYTES)
     fewest = -(-strips // max(1, min(share // test_row_bytes, tuning.MOST_TEST_ROWS) // ROWS))

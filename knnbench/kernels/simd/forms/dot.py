@@ -8,7 +8,7 @@ import math
 
 from numba import types
 
-from knnbench.kernels.bound import DOWN, SAFE_LOW, TINY, UP
+from knnbench.kernels.bound import DOWN, HUGE, SAFE_LOW, TINY, UP
 from knnbench.kernels.jit import helper, inlined
 from knnbench.kernels.metrics import DOT
 from knnbench.kernels.simd.codegen.vectors import F64, Address, Code, Pointer, Value, generated
@@ -98,6 +98,8 @@ FORM = Form(
     distance=_distance,
     quick_distance=_quick_distance,
     is_farther=_is_farther,
+    exact_step=tile.add_product,
+    exact_finish=lambda sums: sums * -1,
     step=tile.add_product,
     test_gain=-1.0,
     finish=lambda sums: sums,
@@ -106,6 +108,7 @@ FORM = Form(
     query_gain=-1.0,
     moves_queries=False,
     largest_exponent=_LARGEST_EXPONENT,
+    huge_row_term=-16 * HUGE,  # under every limit, as it may well be the nearest
     row_terms=_row_terms,
     query_terms=_query_terms,
     screened=_screened,

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from numba import types
 
-from knnbench.kernels.bound import DOWN, SAFE_HIGH, SAFE_LOW, TINY, UP
+from knnbench.kernels.bound import DOWN, HUGE, SAFE_HIGH, SAFE_LOW, TINY, UP
 from knnbench.kernels.contract import Array
 from knnbench.kernels.jit import helper, inlined
 from knnbench.kernels.metrics import EUCLIDEAN, SQEUCLIDEAN
@@ -94,12 +94,15 @@ FORM = Form(
     distance=_distance,
     quick_distance=_quick_distance,
     is_farther=_is_farther,
+    exact_step=tile.add_squared_difference,
+    exact_finish=Value.sqrt,
     step=tile.add_squared_difference,
     finish=Value.sqrt,
     expands=True,
     underflows=True,
     screen_step=tile.add_product,
     query_gain=-2.0,
+    huge_row_term=HUGE / 2,
     row_terms=row_terms,
     query_terms=query_terms,
     screened=_screened,

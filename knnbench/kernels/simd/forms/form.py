@@ -42,6 +42,10 @@ class Form(Static):
     factor: Compiled = _no_factor
     # (a, b, d, a's factor, limit) → whether a sum in the precision of `a` shows the distance to be above it.
     is_farther: Compiled
+    # `distance` again, for vectors of pairs: its step on rows that were multiplied by their factors, and what
+    # it makes of the sum. They must round just as it does.
+    exact_step: Step
+    exact_finish: Callable[[Value], Value]
 
     # The tile of pairwise
 
@@ -63,6 +67,8 @@ class Form(Static):
     # Whether to move the queries as the training rows are moved. If not, they are only scaled to length 1.
     moves_queries: bool = True
     largest_exponent: int = 900  # of the power of two that rows are scaled by
+    # A huge row's term in the lower bound, for any query that is not itself near to being huge.
+    huge_row_term: float
     # (the packed row's squared length, ε, d) → the row's terms in the lower and the upper bound.
     row_terms: Compiled
     # (the same, and then the query and the training rows' frame) → the query's terms.

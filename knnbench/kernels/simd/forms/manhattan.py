@@ -8,7 +8,7 @@ import math
 
 from numba import types
 
-from knnbench.kernels.bound import TINY
+from knnbench.kernels.bound import HUGE, TINY
 from knnbench.kernels.jit import inlined
 from knnbench.kernels.metrics import MANHATTAN
 from knnbench.kernels.simd.codegen.vectors import F64, Address, Code, Pointer, Value, generated
@@ -68,6 +68,8 @@ FORM = Form(
     distance=_distance,
     quick_distance=_quick_distance,
     is_farther=_is_farther,
+    exact_step=tile.add_absolute_difference,
+    exact_finish=lambda sums: sums,
     step=tile.add_absolute_difference,
     finish=lambda sums: sums,
     screen_step=tile.add_absolute_difference,
@@ -75,6 +77,7 @@ FORM = Form(
     quantize=quantize.on_grid,
     grid=quantize.grid_over,
     query_gain=1.0,
+    huge_row_term=math.sqrt(HUGE) / 2,
     row_terms=_row_terms,
     query_terms=_query_terms,
     screened=_screened,

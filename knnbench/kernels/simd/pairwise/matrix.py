@@ -6,11 +6,11 @@ from knnbench.kernels.contract import Array, require_finite_inputs
 from knnbench.kernels.metrics import Metric
 from knnbench.kernels.simd import tuning
 from knnbench.kernels.simd.core.rounding import MOST_TILE_DIMS
-from knnbench.kernels.simd.core.split import Costs, Grid, split
+from knnbench.kernels.simd.core.split import Costs, split
 from knnbench.kernels.simd.pairwise.by_rows import fill_by_rows
 from knnbench.kernels.simd.pairwise.by_tiles import fill_by_tiles
 from knnbench.kernels.simd.tuning import PACKING_COST_IN_PAIRS, SMALL_MATRIX_COST, TILE_SET_UP_IN_PAIRS
-from knnbench.kernels.threads import run_all
+from knnbench.kernels.threads import even_slices, run_all
 
 
 def pairwise(X_test: Array, X_train: Array, metric: Metric, out: Array | None = None) -> Array:
@@ -22,16 +22,19 @@ def pairwise(X_test: Array, X_train: Array, metric: Metric, out: Array | None = 
     if m * n * d < SMALL_MATRIX_COST:
         finite = fill(X_test, X_train, out, 0, m, 0, n)
     else:
-        threads, tests, trains = _split(m, n, d, dtype.itemsize)
-        tasks = [(test.start, test.stop, train.start, train.stop) for test in tests for train in trains]
+        threads, tasks = _tasks(m, n, d, dtype.itemsize)
         finite = all(run_all(lambda task: fill(X_test, X_train, out, *task), tasks, threads))
     if not finite:
         require_finite_inputs(X_test, X_train)
     return out
 
 
-def _split(m: int, n: int, d: int, itemsize: int) -> Grid:
+def _tasks(m: int, n: int, d: int, itemsize: int) -> tuple[int, list[tuple[int, int, int, int]]]:
+    """The threads to use, and the top, bottom, left and right of each task."""
     # A row that is summed in slabs also holds its unfinished sums.
     unfinished_bytes = tuning.BLOCK_BYTES // tuning.SLAB_DIMS if d > 2 * tuning.SLAB_DIMS else 0
     costs = Costs(pair=(d + tuning.WRITING_COST) * itemsize // 4, test_row=tuning.TEST_ROW_COST_PER_DIM * d)
-    return split(m, n, costs, (d + 1) * itemsize + unfinished_bytes, most_train_parts=n)
+    threads, tests, trains = split(m, n, costs, (d + 1) * itemsize + unfinished_bytes, most_train_parts=n)
+    if (brief := -(-n // costs.brief_rows(tests[0].stop))) > len(trains):  # Ctrl-C is noticed only between tasks
+        trains = even_slices(n, brief, 32)
+    return threads, [(test.start, test.stop, train.start, train.stop) for test in tests for train in trains]

@@ -25,10 +25,9 @@ def clusters(
     """Batches of (positions in `test`, positions in `train` that hold all their neighbours).
 
     With c the leader and r the distance from c to its k-th row, a query q has k rows within |q − c| + r.
-    So its neighbours are within 2|q − c| + r of c.
+    So its neighbours are within 2|q − c| + r of c. Under dot, which has no such triangle inequality, no query
+    stalls at a row.
     """
-    if metric.lowest < 0:  # no triangle inequality
-        return
     groups = _groups(test, leaders, train, metric)
     for batch in row_blocks(len(groups), max(train.count, train.width), tuning.CLUSTER_BATCH_VALUES):
         to_train = _distances(train, [group.leader for group in groups[batch]], train, metric)

@@ -1,12 +1,16 @@
 """A search from end to end: the cheapest screen first, and a way on for the queries that stall it.
 
-A screen stalls on rows that lie closer together than its bound can tell. Identical rows do, and only the
-first k of each kind matter. So do the rows of a cluster that is tight for its distance from the centre;
-its queries are searched again by themselves, around a centre of their own and among nearby rows only.
+A screen stalls on rows that lie closer together than its bound can tell:
+
+- Identical rows. Only the first k of each kind matter, and identical queries need only one search.
+- A cluster that is tight for its distance from the centre. Its queries are searched again by themselves,
+  around a centre of their own and among nearby rows only.
+- Rows that tie at a query's k-th distance. A few are ranked; if they are many, every distance is computed.
 """
 
 from collections.abc import Callable
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,9 +21,10 @@ from knnbench.kernels.simd.codegen.host import PAIR_PRODUCT
 from knnbench.kernels.simd.forms import FORMS
 from knnbench.kernels.simd.forms.form import Form
 from knnbench.kernels.simd.search.clusters import clusters
-from knnbench.kernels.simd.search.copies import without_surplus_copies
+from knnbench.kernels.simd.search.copies import first_copies, without_surplus_copies
 from knnbench.kernels.simd.search.rows import RowReader
-from knnbench.kernels.simd.search.scan import Level, scan, scan_small
+from knnbench.kernels.simd.search.scan import Stalled, scan, scan_small
+from knnbench.kernels.simd.search.screen import TIED, Level
 from knnbench.kernels.threads import run_all, thread_count
 
 _FITS_FLOAT32 = "?bBhHef"
@@ -33,11 +38,8 @@ def fit(X_train: Array, metric: Metric) -> Callable[[Array, int], Neighbours]:
 def _search(X_train: Array, form: Form, X_test: Array, k: int) -> Neighbours:
     m, d = X_test.shape
     cost = (m + tuning.PAIR_COST) * len(X_train) * (d + tuning.PAIR_COST)
-    if (
-        cost < tuning.SMALL_SEARCH_COST
-        and m * k < tuning.SMALL_SEARCH_NEIGHBOURS
-        and is_small_and_ready(X_test, X_train)
-    ):
+    is_small = cost < tuning.SMALL_SEARCH_COST and m * k < tuning.SMALL_SEARCH_NEIGHBOURS
+    if is_small and is_small_and_ready(X_test, X_train):
         return scan_small(X_test, X_train, form, k)
     result = np.empty((m, k), result_dtype(X_test, X_train)), np.empty((m, k), np.int64)
     dtype = FLOAT32 if X_test.dtype.char in _FITS_FLOAT32 and X_train.dtype.char in _FITS_FLOAT32 else FLOAT64
@@ -45,24 +47,49 @@ def _search(X_train: Array, form: Form, X_test: Array, k: int) -> Neighbours:
     levels = [Level.FINE, Level.PATIENT]
     if PAIR_PRODUCT and d in tuning.COARSE_DIMS and m >= tuning.COARSE_QUERIES:
         levels.insert(0, Level.COARSE)
-
-    for level in levels:
-        if not (stalls := scan(test, train, form, level, result)):
-            break
-        test, leaders = test.subset(stalls[0]), stalls[1]
-        if level is levels[0]:
-            train = without_surplus_copies(train, k)
-        unanswered = np.ones(test.count, bool)
-        for batch in clusters(test, leaders, train, k, (form.searched_as or form).metric):
-            tasks = [(test.subset(queries), train.subset(rows)) for queries, rows in batch]
-            # Threads would only queue for the GIL over tasks that are mostly setting up.
-            pairs = sum((queries.count + tuning.GATHERING_COST_IN_ROWS) * rows.count for queries, rows in tasks)
-            work = pairs * (d + tuning.PAIR_COST)
-            threads = thread_count() if work > tuning.CLUSTER_COST * len(tasks) else 1
-            run_all(lambda task: scan(*task, form, Level.PATIENT, result), tasks, threads)
-            for queries, _ in batch:
-                unanswered[queries] = False
-        if not unanswered.any():
-            break
-        test = test.subset(np.flatnonzero(unanswered))
+    if stalled := scan(test, train, form, levels[0], result):
+        originals = first_copies(test.subset(stalled.queries))
+        distinct = stalled.take(originals == np.arange(len(originals)))
+        _Detour(test, without_surplus_copies(train, k), form, result).answer(distinct, levels[1:])
+        for part in result:
+            part[stalled.queries] = part[stalled.queries[originals]]
     return result
+
+
+class _Detour(NamedTuple):
+    """The ways on for stalled queries. Each writes to `result` what it answers."""
+
+    test: RowReader
+    train: RowReader
+    form: Form
+    result: Neighbours
+
+    def answer(self, stalled: Stalled, levels: list[Level]) -> None:
+        """`levels` are the screens that are still to be tried."""
+        is_tied = stalled.leaders == TIED
+        self._scan(stalled.queries[is_tied], self.train, Level.EXHAUSTIVE)
+        left = self._by_clusters(stalled.take(~is_tied))
+        if again := self._scan(left, self.train, levels[0]):
+            self.answer(again, levels[1:] or levels)  # after the last, only tied queries are left
+
+    def _scan(self, queries: Array, train: RowReader, level: Level) -> Stalled | None:
+        return scan(self.test.subset(queries), train, self.form, level, self.result) if len(queries) else None
+
+    def _among(self, queries: Array, rows: Array) -> None:
+        train = self.train.subset(rows)
+        if tied := self._scan(queries, train, Level.PATIENT):
+            self._scan(tied.queries, train, Level.EXHAUSTIVE)
+
+    def _by_clusters(self, stalled: Stalled) -> Array:
+        """Returns the queries that are in no cluster."""
+        test, left = self.test.subset(stalled.queries), np.ones(len(stalled.queries), bool)
+        metric, k = (self.form.searched_as or self.form).metric, self.result[0].shape[1]
+        for batch in clusters(test, stalled.leaders, self.train, k, metric):
+            tasks = [(stalled.queries[members], rows) for members, rows in batch]
+            # Threads would only queue for the GIL over tasks that are mostly setting up.
+            pairs = sum((len(queries) + tuning.GATHERING_COST_IN_ROWS) * len(rows) for queries, rows in tasks)
+            is_large = pairs * (test.width + tuning.PAIR_COST) > tuning.CLUSTER_COST * len(tasks)
+            run_all(lambda task: self._among(*task), tasks, thread_count() if is_large else 1)
+            for members, _ in batch:
+                left[members] = False
+        return stalled.queries[left]

@@ -1,25 +1,29 @@
 """One pass of a search over the training rows, shared out among the threads."""
 
-from enum import Enum, auto
 from typing import NamedTuple
 
 import numpy as np
 
 from knnbench.kernels.contract import Array, Neighbours, require_finite_inputs
 from knnbench.kernels.simd import tuning
-from knnbench.kernels.simd.core.split import Costs, Grid, split
+from knnbench.kernels.simd.core.split import Costs, split
 from knnbench.kernels.simd.forms.form import Form
+from knnbench.kernels.simd.search.exhaustive import compare_all
 from knnbench.kernels.simd.search.ranking import NOBODY, rank_all
 from knnbench.kernels.simd.search.rows import RowReader
-from knnbench.kernels.simd.search.screen import screen
+from knnbench.kernels.simd.search.screen import TIED, Level, screen
 from knnbench.kernels.simd.search.task import query_bytes
-from knnbench.kernels.threads import run_all, thread_count
+from knnbench.kernels.threads import run_all, stop_if_abandoned
 
 
-class Level(Enum):
-    COARSE = auto()  # 16-bit; drops the queries for which it rules out too little
-    FINE = auto()  # float32; likewise
-    PATIENT = auto()  # float32; answers every query, however long that takes
+class Stalled(NamedTuple):
+    """The queries that a pass left unanswered."""
+
+    queries: Array  # their rows in the test matrix
+    leaders: Array  # the training row at which each stalled, or TIED
+
+    def take(self, chosen: Array) -> "Stalled":
+        return Stalled(self.queries[chosen], self.leaders[chosen])
 
 
 class _Found(NamedTuple):
@@ -28,33 +32,34 @@ class _Found(NamedTuple):
     stalled_at: Array
 
 
-def scan(test: RowReader, train: RowReader, form: Form, level: Level, result: Neighbours) -> tuple[Array, Array] | None:
-    """Write each query's neighbours to `result`.
-
-    If some stalled the screen instead, returns their positions in `test` and the training rows at which they did.
-    """
-    n, k = train.count, result[0].shape[1]
-    threads, test_parts, train_parts = _split(test, train, k, level)
-    # Each block packs the queries again and ranks their k, so however many threads share the memory, it has a floor.
-    share = max(tuning.CONVERTED_BYTES // threads, tuning.LEAST_THREAD_BYTES)
-    block_rows = n if train.in_place else max(share // train.row_bytes, tuning.LEAST_BLOCK_ROWS + 4 * k)
+def scan(test: RowReader, train: RowReader, form: Form, level: Level, result: Neighbours) -> Stalled | None:
+    """Write to `result` the neighbours of each query that does not stall."""
+    m, n, d, k = test.count, train.count, train.width, result[0].shape[1]
+    costs = _costs(train, m, k, level)
+    held_bytes = query_bytes(d, k) + (0 if test.is_ready else d * test.dtype.itemsize)
+    if level is Level.EXHAUSTIVE:
+        held_bytes += 4 * d  # it holds them in float64
+    threads, test_parts, train_parts = split(m, n, costs, held_bytes, max(1, n // (k + tuning.ROW_BATCH)))
     stalls = []
 
     def search(task: tuple[slice, slice]) -> _Found:
         queries = test.read(task[0])
         found = _nothing_found(len(queries), k)
-        for block in train.blocks(task[1], block_rows):
+        for block in train.blocks(task[1], _block_rows(train, len(queries), k, costs, threads)):
+            stop_if_abandoned()
             if not _search_block(queries, train.read_as_stored(block), block.start, form, level, found):
                 require_finite_inputs(test.matrix, train.matrix)
         return found
 
+    @np.errstate(over="ignore")
     def keep(part: slice, found: _Found) -> None:
         if len(stalled := (found.stalled_at >= 0).nonzero()[0]):
-            stalls.append((part.start + stalled, train.numbers(found.stalled_at[stalled])))
+            leaders = found.stalled_at[stalled]
+            leaders[leaders != TIED] = train.numbers(leaders[leaders != TIED])
+            stalls.append(Stalled(test.numbers(part.start + stalled), leaders))
             found.indices[stalled] = 0
         places = test.numbers(part)
-        with np.errstate(over="ignore"):
-            result[0][places], result[1][places] = form.from_searched(found.distances), train.numbers(found.indices)
+        result[0][places], result[1][places] = form.from_searched(found.distances), train.numbers(found.indices)
 
     if (count := len(train_parts)) == 1:
         run_all(lambda part: keep(part, search((part, train_parts[0]))), test_parts, threads)
@@ -62,29 +67,32 @@ def scan(test: RowReader, train: RowReader, form: Form, level: Level, result: Ne
         partial = run_all(search, [(queries, rows) for queries in test_parts for rows in train_parts], threads)
         for position, part in enumerate(test_parts):
             keep(part, _merged(partial[position * count : (position + 1) * count]))
-    if not stalls:
-        return None
-    queries, leaders = zip(*stalls, strict=True)
-    return np.concatenate(queries), np.concatenate(leaders)
+    return Stalled(*map(np.concatenate, zip(*stalls, strict=True))) if stalls else None
 
 
-def _split(test: RowReader, train: RowReader, k: int, level: Level) -> Grid:
-    m, n, d = test.count, train.count, train.width
-    costs = Costs(
-        pair=d // 2 if level is Level.COARSE else d,
+def _costs(train: RowReader, m: int, k: int, level: Level) -> Costs:
+    d = train.width
+    return Costs(
+        pair=d // 2 if level is Level.COARSE else d if level is Level.FINE else tuning.TIED_COST_PER_DIM * d,
         test_row=k * (tuning.NEIGHBOUR_COST + tuning.NEIGHBOUR_COST_PER_DIM * d),
         train_row=0 if train.in_place else tuning.CONVERTING_COST_PER_DIM * d,
+        part_bytes=16 * m * k,
     )
-    held_bytes = query_bytes(d, k) + (0 if test.is_ready else d * test.dtype.itemsize)
-    most_parts = min(tuning.PARTIAL_RESULT_BYTES * thread_count() // (16 * m * k), n // (k + tuning.ROW_BATCH))
-    return split(m, n, costs, held_bytes, max(1, most_parts))
+
+
+def _block_rows(train: RowReader, m: int, k: int, costs: Costs, threads: int) -> int:
+    """Compiled code notices no Ctrl-C, so a block is brief. It has a floor, as each packs the queries again."""
+    rows = costs.brief_rows(m)
+    if not train.in_place:
+        rows = min(rows, max(tuning.CONVERTED_BYTES // threads, tuning.LEAST_THREAD_BYTES) // train.row_bytes)
+    return max(rows, tuning.LEAST_BLOCK_ROWS + 4 * k)
 
 
 @np.errstate(over="ignore")
 def scan_small(X_test: Array, X_train: Array, form: Form, k: int) -> Neighbours:
     """For inputs that are ready to read, and so small that planning would take longer than the search."""
     found = _nothing_found(len(X_test), k)
-    if not _search_block(X_test, X_train, 0, form, Level.PATIENT, found):
+    if not _search_block(X_test, X_train, 0, form, Level.SMALL, found):
         require_finite_inputs(X_test, X_train)
     return form.from_searched(found.distances).astype(X_test.dtype, copy=False), found.indices
 
@@ -98,12 +106,12 @@ def _nothing_found(m: int, k: int) -> _Found:
 
 
 def _search_block(queries: Array, block: Array, first: int, form: Form, level: Level, found: _Found) -> bool:
-    form = form.searched_as or form
+    form, dtypes = form.searched_as or form, (queries.dtype, block.dtype)
     if len(queries) <= tuning.UNSCREENED_QUERIES or 2 * found.distances.shape[1] > len(block):
-        return rank_all(form)[queries.dtype, block.dtype](queries, block, first, found.distances, found.indices)
-    return screen(form)[queries.dtype, block.dtype](
-        queries, block, first, level is Level.COARSE, level is Level.PATIENT, *found
-    )
+        return rank_all(form)[dtypes](queries, block, first, found.distances, found.indices)
+    if level is Level.EXHAUSTIVE:
+        return compare_all(form)[dtypes](queries, block, first, found.distances, found.indices)
+    return screen(form)[dtypes](queries, block, first, int(level), *found)
 
 
 def _merged(parts: list[_Found]) -> _Found:
@@ -114,5 +122,5 @@ def _merged(parts: list[_Found]) -> _Found:
     nearest += np.arange(0, distances.size, distances.shape[1])[:, None]
     stalled_at = parts[0].stalled_at
     for part in parts[1:]:
-        np.copyto(stalled_at, part.stalled_at, where=stalled_at < 0)
+        np.copyto(stalled_at, part.stalled_at, where=(stalled_at < 0) | (stalled_at == TIED) & (part.stalled_at >= 0))
     return _Found(distances.take(nearest), indices.take(nearest), stalled_at)

@@ -1,6 +1,7 @@
 """One task of a search: run the tile over the training rows, and rank what it cannot rule out."""
 
 import math
+from enum import IntEnum, auto
 from functools import cache
 
 from knnbench.kernels.contract import Array
@@ -11,42 +12,53 @@ from knnbench.kernels.simd.codegen.vectors import Address, at, lowest_bit, prefe
 from knnbench.kernels.simd.codegen.workspace import keep_alive
 from knnbench.kernels.simd.core.exact import unit_factor
 from knnbench.kernels.simd.forms.form import Form
-from knnbench.kernels.simd.search.ranking import Block, Ranked, rank
+from knnbench.kernels.simd.search.ranking import NOBODY, Block, Ranked, rank
 from knnbench.kernels.simd.search.shortlist import Shortlist, limit_from_uppers, tighten
 from knnbench.kernels.simd.search.steps import WIDTH, Operand, coarse_tile, fine_tile, keep_least, lanes_under
 from knnbench.kernels.simd.search.task import Task, limit_from_distance, pack_panel, pack_strip, shortlist, start_task
 
 
+class Level(IntEnum):
+    """How a pass screens, and when it lets a query stall."""
+
+    COARSE = auto()  # in 16 bits; a query stalls as soon as another way is likely to be quicker
+    FINE = auto()  # in float32; likewise
+    PATIENT = auto()  # in float32; a query stalls only if a large share of the rows tie
+    SMALL = auto()  # in float32; no query stalls
+    EXHAUSTIVE = auto()  # no screen
+
+
+_COARSE, _FINE, _PATIENT = int(Level.COARSE), int(Level.FINE), int(Level.PATIENT)
+# In place of the row at which a query stalled: it was on a mass of rows at its k-th distance.
+TIED = NOBODY
+# What is done with a list that stays crowded. To skip ties is to rank it and then list only rows that are
+# clearly nearer. If k of those turn up, as they mostly do, the skipped rows did not matter.
+_RANK, _SKIP_TIES, _STALL, _GIVE_UP = range(4)
+
+
 @cache
 def screen(form: Form) -> Compiled:
-    @compiled("{rows}, {stored}, int64, boolean, boolean, float64[:, ::1], int64[:, ::1], int64[::1]")
+    @compiled("{rows}, {stored}, int64, int64, float64[:, ::1], int64[:, ::1], int64[::1]")
     def search(
-        queries: Array,
-        train: Array,
-        first_index: int,
-        coarse: bool,
-        patient: bool,
-        distances: Array,
-        indices: Array,
-        stalled_at: Array,
+        queries: Array, train: Array, first_index: int, level: int, distances: Array, indices: Array, stalled_at: Array
     ) -> bool:
         """Merge these training rows into each query's best. False if an input is not finite.
 
-        Unless `patient`, a query for which the screen rules out too little is dropped, and `stalled_at`
-        gets the first row that it could not tell from its neighbours.
+        For a query that stalls, `stalled_at` gets TIED, or a row that the screen could not tell from the query.
         """
-        s, memory, centre_memory = start_task(form, queries, train, distances.shape[1], coarse)
+        s, memory, centre_memory = start_task(form, queries, train, distances.shape[1], level == _COARSE)
         best = Ranked(at(distances, 0), at(indices, 0))
         for first in range(0, s.m, ROWS):
             if not pack_strip(form, s, first):
                 return False
             for i in range(first, first + ROWS):
-                s.limits[i], s.counts[i] = -math.inf, 0
+                s.limits[i], s.counts[i], s.ranked[i], s.skipped_from[i] = -math.inf, 0, 0, math.inf
                 if i < s.m and stalled_at[i] < 0:
                     _enter(form, s, i, distances[i, s.k - 1])
 
         n_panels = (s.n + WIDTH - 1) // WIDTH
         stride, number, ranked = _scattering_stride(n_panels), 0, 0
+        rank_cost = tuning.RANK_COST + tuning.RANK_COST_PER_BYTE * s.d * queries.itemsize
         for done in range(0, n_panels, s.block):
             n_held = min(s.block, n_panels - done)
             for place in range(n_held):
@@ -66,16 +78,23 @@ def screen(form: Form) -> Compiled:
                             continue
                         # The bound cannot thin this list.
                         ranked += s.counts[i]
-                        if patient or not _should_stall(s, i, ranked, (done + place + 1) * WIDTH, train.itemsize):
-                            _rank_shortlist(form, s, i, best, first_index)
-                        else:
-                            stalled_at[i] = first_index + _first_bounded(shortlist(s, i), s.counts[i])
-                            s.limits[i], s.counts[i] = -math.inf, 0
+                        s.ranked[i] += s.counts[i]
+                        seen, width = (done + place + 1) * WIDTH, _widest_bounds(s, i)
+                        remedy = _remedy(form, s, i, level, ranked, seen, rank_cost, width)
+                        if remedy in (_STALL, _GIVE_UP):
+                            leader = first_index + _first_bounded(shortlist(s, i), s.counts[i])
+                            stalled_at[i] = leader if remedy == _STALL else TIED
+                            s.limits[i], s.counts[i], s.skipped_from[i] = -math.inf, 0, math.inf
+                            continue
+                        limit = _rank_shortlist(form, s, i, best, first_index)
+                        if remedy == _SKIP_TIES:
+                            s.limits[i] = s.skipped_from[i] = min(s.limits[i], limit - 1.5 * width)
 
         for i in range(s.m):
             if s.counts[i] > s.k:
                 s.counts[i], _ = tighten(shortlist(s, i), s.counts[i], s.k, s.test.lower[i], s.limits[i])
-            _rank_shortlist(form, s, i, best, first_index)
+            if _rank_shortlist(form, s, i, best, first_index) > s.skipped_from[i]:
+                stalled_at[i] = TIED
         keep_alive(memory)
         keep_alive(centre_memory)
         return True
@@ -165,27 +184,54 @@ def _record_hits(s: Task, i: int, sums: Address, place: int) -> bool:
 
 
 @section
-def _rank_shortlist(form: Form, s: Task, i: int, best: Ranked, first_index: int) -> None:
+def _rank_shortlist(form: Form, s: Task, i: int, best: Ranked, first_index: int) -> float:
+    """Returns the limit that the query's k-th distance now sets."""
     own = Ranked(at(best.distances, i * s.k), at(best.indices, i * s.k))
     query, rows = at(s.queries, i * s.d), at(s.lists.rows, i * s.room)
     rank(form, query, Block(s.train, s.d, first_index), rows, s.counts[i], own, s.k, s.sorting)
-    s.limits[i], s.counts[i] = min(s.limits[i], limit_from_distance(form, s, i, own.distances[s.k - 1])), 0
+    limit = limit_from_distance(form, s, i, own.distances[s.k - 1])
+    s.limits[i], s.counts[i] = min(s.limits[i], limit), 0
+    return limit
 
 
 @section
-def _should_stall(s: Task, i: int, ranked: int, seen: int, itemsize: int) -> bool:
-    """Would a fresh start beat ranking all that the screen lets through?"""
-    rank_cost = tuning.RANK_COST + tuning.RANK_COST_PER_BYTE * s.d * itemsize
+def _remedy(form: Form, s: Task, i: int, level: int, ranked: int, seen: int, rank_cost: int, width: float) -> int:
+    """`ranked` counts the rows that all queries have had to rank, out of the first `seen`."""
     ranking = (ranked - tuning.FREE_SHORTLISTS * s.counts[i]) * rank_cost
     slows_the_tile = ranking > tuning.STALL_SHARE * s.m * seen * (s.depth + tuning.PAIR_COST)
-    # With this share of the rows in a cluster there are 1/share of them, and each would need setting up.
-    share = max(s.counts[i], ranked / s.m) / seen
-    return slows_the_tile and tuning.STALL_SHARE * share * s.m * s.n * rank_cost > tuning.CLUSTER_COST / share
+    is_a_mass, remedy = s.ranked[i] > tuning.TIED_SHARE * seen, _RANK
+    if level <= _PATIENT and s.test.margin[i] == math.inf:  # the screen says nothing about this query
+        remedy = _GIVE_UP if s.n >= tuning.SAMPLE_ROWS else _RANK
+    elif level == _PATIENT:
+        remedy = _GIVE_UP if is_a_mass and seen >= tuning.SAMPLE_ROWS else _RANK
+    elif level <= _FINE and slows_the_tile:
+        if not form.moves_queries or s.limits[i] + s.test.lower[i] > tuning.TIE_WIDTHS * width:
+            # The crowd is not around the query but at one distance from it.
+            remedy = _SKIP_TIES if is_a_mass else _RANK
+        elif seen >= tuning.SAMPLE_ROWS:
+            # With this share of the rows in a cluster there are 1/share of them, and each would need setting up.
+            share = s.ranked[i] / seen
+            cluster_cost = tuning.CLUSTER_COST + tuning.CLUSTER_COST_PER_VALUE * s.n * s.d
+            if share * s.m * s.n * rank_cost > cluster_cost / share:
+                remedy = _STALL
+            elif share > 2 * tuning.TIED_SHARE:
+                remedy = _GIVE_UP
+    return remedy
+
+
+@section
+def _widest_bounds(s: Task, i: int) -> float:
+    """The most by which the bounds of a listed row differ, huge rows aside."""
+    listed, widest = shortlist(s, i), 0.0
+    for position in range(s.counts[i]):
+        if listed.upper[position] < math.inf:
+            widest = max(widest, listed.upper[position] - listed.lower[position] - s.test.lower[i])
+    return widest
 
 
 @helper
 def _first_bounded(listed: Shortlist, count: int) -> int:
-    """A huge row is on every list, so it says nothing of where the query lies."""
+    """A huge row says nothing of where the query lies."""
     for position in range(count):
         if listed.upper[position] < math.inf:
             return listed.rows[position]

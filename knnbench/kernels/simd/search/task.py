@@ -21,8 +21,8 @@ from knnbench.kernels.simd.search.shortlist import Shortlist
 from knnbench.kernels.simd.search.steps import LANES, WIDTH
 from knnbench.kernels.simd.tuning import BLOCK_BYTES
 
-# The lower bound of a huge row, which is under every limit.
-_BELOW_ALL = -16 * HUGE
+# A query with a packed square below this is far from every huge row. The screen says nothing about the others.
+_LARGEST_QUERY = HUGE * 2.0**-40
 
 
 class Panels(NamedTuple):
@@ -56,6 +56,8 @@ class Task(NamedTuple):
     crowded: int
     counts: Address
     limits: Address  # on each query's tile sums; −∞ for one that is out of the search
+    ranked: Address  # rows that each query has had to rank because its list stayed crowded
+    skipped_from: Address  # the tile sum from which it has passed over tied rows, or ∞
     sorting: Sorting
     staging: Staging
     spill: Address  # the sums of a tile that has a hit
@@ -77,10 +79,10 @@ def start_task(form: Form, queries: Array, train: Array, k: int, coarse: bool) -
     m, (n, d) = len(queries), train.shape
     centres, centre_memory = allocate(_Centres(found=Piece(np.float64, d), origin=Piece(np.float64, d)))
     if form.moves_queries:
-        size = find_centre(at(queries, 0), m, d, form.unit_rows, centres.found)
+        find_centre(at(queries, 0), m, d, form.unit_rows, centres.found)
     else:
-        size = find_centre(at(train, 0), n, d, form.unit_rows, centres.found)
-    scale = find_scale(size, form.largest_exponent)
+        find_centre(at(train, 0), n, d, form.unit_rows, centres.found)
+    scale = find_scale(at(train, 0), n, d, form.unit_rows, centres.found, form.largest_exponent)
     query_frame = Frame(form.unit_rows, centres.found, form.query_gain * scale)
     if not form.moves_queries:
         for c in range(d):
@@ -123,6 +125,8 @@ def start_task(form: Form, queries: Array, train: Array, k: int, coarse: bool) -
             crowded=crowded,
             counts=Piece(np.int64, padded),
             limits=per_query,
+            ranked=Piece(np.int64, padded),
+            skipped_from=per_query,
             sorting=sorting_for(room, k),
             staging=staging_for(np.float32, d),
             spill=Piece(np.float32, ROWS * WIDTH),
@@ -141,8 +145,8 @@ def pack_strip(form: Form, s: Task, first: int) -> bool:
     for r in range(min(ROWS, s.m - first)):
         lower, upper = form.query_terms(s.staging.squares[r], s.error, s.d, at(rows, r * s.d), s.train_frame)
         lower, upper = _with_grid(s, r, lower, upper)
-        # The screen can say nothing about a huge query, so every row gets on its list.
-        s.test.lower[first + r], s.test.margin[first + r] = (lower, upper) if upper < 2 * HUGE else (0.0, math.inf)
+        bounded = s.staging.squares[r] < _LARGEST_QUERY and upper < HUGE
+        s.test.lower[first + r], s.test.margin[first + r] = (lower, upper) if bounded else (0.0, math.inf)
     return finite
 
 
@@ -157,7 +161,7 @@ def pack_panel(form: Form, s: Task, place: int, first: int) -> bool:
     for j in range(WIDTH):
         lower, upper = form.row_terms(s.staging.squares[j], s.error, s.d)
         lower, upper = _with_grid(s, j, lower, upper)
-        lower = lower if upper < math.inf else _BELOW_ALL
+        lower = lower if upper < math.inf else form.huge_row_term
         s.held.lower[place * WIDTH + j] = lower if first + j < s.n else math.inf
         s.held.margin[place * WIDTH + j] = upper - lower
     return finite
@@ -179,6 +183,6 @@ def limit_from_distance(form: Form, s: Task, i: int, kth: float) -> float:
     """What a tile's sum must be under for its row to beat, or tie with, the exact distance `kth`."""
     limit = math.inf
     if kth < math.inf and s.test.margin[i] < math.inf:
-        screened = max(form.screened(kth, at(s.queries, i * s.d), s.d, s.train_frame), _BELOW_ALL / 2)
+        screened = max(form.screened(kth, at(s.queries, i * s.d), s.d, s.train_frame), -8 * HUGE)
         limit = screened + abs(screened) * 2.0**-20 - s.test.lower[i]
     return limit
