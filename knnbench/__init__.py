@@ -1,7 +1,8 @@
 """Exact k-nearest-neighbour distances, and a benchmark suite for the ways of computing them."""
 
-from importlib import import_module
 from typing import TYPE_CHECKING, Any
+
+from knnbench.interrupts import import_whole
 
 if TYPE_CHECKING:
     from knnbench.kernels.api import Index, cosine_distance, euclidean_distance, pairwise, search
@@ -44,7 +45,7 @@ _LAZY = {
 def _load(name: str) -> Any:
     if name not in _LAZY:
         raise AttributeError(f"module 'knnbench' has no attribute {name!r}")
-    globals()[name] = found = getattr(import_module(f"knnbench.{_LAZY[name]}"), name)
+    globals()[name] = found = getattr(import_whole(f"knnbench.{_LAZY[name]}"), name)
     return found
 
 

@@ -4,7 +4,20 @@ import ast
 
 from support import ROOT
 
-LAYERS = ["errors", "kernels", "data", "knn", "plan", "oracle", "worker", "store", "measure", "analysis", "compare"]
+LAYERS = [
+    "errors",
+    "interrupts",
+    "kernels",
+    "data",
+    "knn",
+    "plan",
+    "oracle",
+    "worker",
+    "store",
+    "measure",
+    "analysis",
+    "compare",
+]
 LAYERS += ["report", "suite", "cli", "__main__"]
 
 

@@ -15,6 +15,8 @@ import numba
 import numpy as np
 from numba.extending import typeof_impl
 
+from knnbench.interrupts import run_whole
+
 _COMPILING = threading.Lock()
 _KERNELS = Path(__file__).parent
 # What compiled code may call or read, besides the modules of its own folder.
@@ -50,8 +52,11 @@ class Compiled(dict[Dtypes, Callable[..., Any]]):
         self.function, self.arguments, self.options = function, arguments, options
 
     def __missing__(self, dtypes: Dtypes) -> Callable[..., Any]:
-        with _COMPILING:  # threads that arrive together compile once
-            return self.get(dtypes) or self._compile(dtypes)
+        def compile_once() -> Callable[..., Any]:
+            with _COMPILING:  # as threads may arrive together
+                return self.get(dtypes) or self._compile(dtypes)
+
+        return run_whole(compile_once)  # numba imports and registers much of itself as it compiles
 
     def _compile(self, dtypes: Dtypes) -> Callable[..., Any]:
         names = [dtype.name for dtype in (dtypes if isinstance(dtypes, tuple) else [dtypes])]

@@ -13,6 +13,8 @@ from functools import cache, partial
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
+from knnbench.interrupts import import_whole
+
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
@@ -39,9 +41,7 @@ def thread_count() -> int:
 @cache
 def _within_quota(cores: int) -> int:
     """joblib's answer also depends on the affinity, so it is kept for each count of usable cores."""
-    from joblib import cpu_count
-
-    return cpu_count()
+    return import_whole("joblib").cpu_count()
 
 
 def benchmark_threads() -> int:
