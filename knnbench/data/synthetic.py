@@ -37,6 +37,13 @@ def _near_duplicates(rows: Array, rng: Generator) -> Array:
     return rows[rng.integers(min(8, len(rows)), size=len(rows))] * (1 + 30 * np.finfo(rows.dtype).eps * rows)
 
 
+def _twins(rows: Array, rng: Generator) -> Array:
+    """A few of the first rows have a close twin among the last, so that only a few distances cancel."""
+    count = min(8, len(rows) // 2)
+    rows[len(rows) - count :] = rows[:count] + 0.01 * rows[len(rows) - count :]
+    return rows
+
+
 def _zero_rows(rows: Array, rng: Generator) -> Array:
     rows[::5] = 0
     return rows
@@ -86,6 +93,7 @@ HARD: dict[str, Recipe] = {
     "tight_clusters": _around(20, spread=1000, width=0.01),
     "duplicates": lambda rows, rng: rows[rng.integers(min(10, len(rows)), size=len(rows))],
     "near_duplicates": _near_duplicates,
+    "twins": _twins,
     "outlier": _outlier,
     "sorted": _sorted,
     "small_integers": lambda rows, rng: rng.integers(4, size=rows.shape),

@@ -29,6 +29,13 @@ _GAUSSIAN_SHAPES = ((1, 1, 1), (2, 67, 5), (13, 35, 131), (4111, 9, 11), (2, 411
 HARD_SHAPE = (29, 203, 19)
 # Large enough that `auto` keeps a tree of several levels, and codes.
 _INDEXED_SHAPES = ((7, 1203, 3), (7, 2011, 33))
+# The exact kernels take other paths on larger inputs. Between them, these reach every one.
+_PATH_INPUTS = (
+    *((data, (61, 607, 67)) for data in RECIPES),  # the expansion, the 16-bit screen, masses of ties
+    ("twins", (29, 449, 803)),  # rows that are summed in slabs
+    ("gaussian", (5, 20011, 23)),  # training rows that the threads share out
+    ("tight_clusters", (2003, 9001, 13)),  # a search of its own for each cluster
+)
 _LONGEST_CALL = 300.0
 
 
@@ -56,6 +63,11 @@ def check_plan(options: Options) -> Plan:
         )
     ]
     cases = [case for case in cases if options.op or _tells_more(case, kernels)]
+    exact = [name for name, kernel in kernels.items() if kernel.exact]
+    cases += [
+        Case(op, metric, name, dtype, *shape, None if op == "pairwise" else 7, None, data)
+        for (data, shape), dtype, op, metric, name in product(_PATH_INPUTS, dtypes, ops, metrics, exact)
+    ]
     if not options.op or "query" in ops:
         indexed = [name for name, kernel in kernels.items() if kernel.key in ("auto", "tree")]
         cases += [
