@@ -53,8 +53,8 @@ def pairwise(
             check_out(out, test, train, dtype)
         elif m * n * 8 > ALWAYS_FITS:
             require_memory(m * n * dtype.itemsize, f"a {m}×{n} result", "search() finds neighbours without it")
-    if chosen.on_card:
-        return chosen.card.pairwise(chosen.code, test, train, measure, dtype, out)
+    if chosen.on_gpu:
+        return chosen.device.pairwise(chosen.code, test, train, measure, dtype, out)
     test, train = as_native(test, dtype), as_native(train, dtype)
 
     if chosen.checks_values and m and (out is None or out.flags.carray):
@@ -109,8 +109,8 @@ class _TrainingSet:
     def _prepare(self, dtype: np.dtype[Any]) -> Searcher:
         kernel, train, metric = self.kernel, self.train, find_metric(self.metric)
         kernel.require("search", self.metric, dtype.name)
-        if kernel.on_card:
-            return kernel.card.fit(kernel.code, train, metric, dtype)
+        if kernel.on_gpu:
+            return kernel.device.fit(kernel.code, train, metric, dtype)
         if not kernel.checks_values:
             require_finite(train, "X_train")
             train = as_native(train, dtype)
@@ -123,12 +123,12 @@ class _TrainingSet:
         test = as_queries(self.kernel.recognize(in_column_order(X_test, self._columns)), self.train)
         k = as_k(k, len(self.train))
         m, dtype = len(test), result_dtype(test, self.train)
-        if not m and not self.kernel.on_card:
+        if not m and not self.kernel.on_gpu:
             require_finite(self.train, "X_train")
             return np.empty((0, k), dtype), np.empty((0, k), np.int64)
         if m * k * 16 > ALWAYS_FITS and not isinstance(test, Resident):
             require_memory(m * k * (dtype.itemsize + 8), f"a {m}×{k} result", "use fewer rows or a smaller k")
-        if self.kernel.checks_values or self.kernel.on_card:
+        if self.kernel.checks_values or self.kernel.on_gpu:
             return self._searcher(dtype)(test, k)
         require_finite(test, "X_test")
         distances, indices = self._searcher(dtype)(as_native(test, dtype), k)

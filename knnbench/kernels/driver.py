@@ -15,7 +15,7 @@ def is_interpreted() -> bool:
     return os.environ.get("TRITON_INTERPRET") == "1"
 
 
-def why_no_card() -> str | None:
+def why_no_gpu() -> str | None:
     if is_interpreted():
         return None
     try:

@@ -3,18 +3,18 @@
 A kernel's module defines `pairwise(X_test, X_train, metric)`, where `metric` is a `Metric`. If it can
 search better than a top-k over that, it also defines `fit(X_train, metric)`, which returns a `search(X_test, k)`.
 If more preparing pays when there are many searches, as under `--op query`, it defines an `index` like `fit`.
-A kernel on the card takes and returns tensors there, and its `pairwise` also takes an `out`.
+A kernel on the GPU takes and returns tensors there, and its `pairwise` also takes an `out`.
 """
 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from importlib import import_module
 from importlib.util import find_spec
 from typing import Any, Literal
 
 from knnbench.errors import InputError
+from knnbench.interrupts import import_whole
 from knnbench.kernels import driver, top_k
 from knnbench.kernels.contract import DTYPES, OPS, Array, Neighbours, refuse_name
 from knnbench.kernels.metrics import METRICS, Metric
@@ -35,9 +35,9 @@ class Kernel:
     exact: bool = False  # holds the exact contract on every finite input
     # Meets NaN and converts blocks as it reads, which saves the boundary a pass over the inputs.
     checks_values: bool = False
-    needs: str | None = None  # a module of the `peers` extra, or of `gpu` for a kernel on the card
-    on_card: bool = False
-    resident: bool = False  # timed with its inputs and result on the card
+    needs: str | None = None  # a module of the `peers` extra, or of `gpu` for a kernel on the GPU
+    on_gpu: bool = False
+    resident: bool = False  # timed with its inputs and result on the GPU
     ops: tuple[str, ...] = OPS
     metrics: tuple[str, ...] = tuple(METRICS)
     dtypes: tuple[str, ...] = DTYPES
@@ -70,31 +70,31 @@ class Kernel:
             return Loaded(self.source)
         if reason := self.unavailable():
             raise InputError(f"kernel {self.name} {reason}")
-        return import_module(f"knnbench.kernels.{self.source}")
+        return import_whole(f"knnbench.kernels.{self.source}")
 
     @cached_property
-    def card(self) -> Any:
-        self.code  # noqa: B018  (refuses first if there is no card)
-        return import_module("knnbench.kernels.card")
+    def device(self) -> Any:
+        self.code  # noqa: B018  (refuses first if there is no GPU)
+        return import_whole("knnbench.kernels.device")
 
     def recognize(self, values: Any) -> Any:
-        return self.card.recognize(values) if self.on_card else values
+        return self.device.recognize(values) if self.on_gpu else values
 
     def variants(self) -> list["Kernel"]:
-        """What is timed for this row: a kernel on the card both with its transfers and without."""
-        if not self.on_card or self.resident:
+        """What is timed for this row: a kernel on the GPU both with its transfers and without."""
+        if not self.on_gpu or self.resident:
             return [self]
-        strategy = f"{self.name} with its inputs and result on the card"
+        strategy = f"{self.name} with its inputs and result on the GPU"
         name, row = f"{self.name}_resident", self.row and f"{self.row}_resident"
         return [self, replace(self, name=name, row=row, strategy=strategy, resident=True)]
 
     def unavailable(self) -> str | None:
-        for module in filter(None, ["torch" * self.on_card, self.needs]):
+        for module in filter(None, ["torch" if self.on_gpu else None, self.needs]):
             if find_spec(module) is None:
-                return f"needs the {module} module: install knnbench's `{'gpu' if self.on_card else 'peers'}` extra"
-        if not self.on_card:
+                return f"needs the {module} module: install knnbench's `{'gpu' if self.on_gpu else 'peers'}` extra"
+        if not self.on_gpu:
             return None
-        return driver.why_no_card() or (driver.why_no_triton() if self.needs == "triton" else None)
+        return driver.why_no_gpu() or (driver.why_no_triton() if self.needs == "triton" else None)
 
     def lacks(self, op: str, metric: str, dtype: str, dims: int = 1) -> str | None:
         op = "search" if op == "query" else op  # whatever searches can do so in a prepared set
@@ -128,7 +128,7 @@ def _none(m: int, n: int, d: int) -> int:
 
 
 _TUNED: dict[str, Any] = {"exact": True, "checks_values": True, "scratch": _none}
-_ON_CARD: dict[str, Any] = {"on_card": True, "scratch": _none}
+_ON_GPU: dict[str, Any] = {"on_gpu": True, "scratch": _none}
 _BROADCASTS: dict[str, Any] = {"scratch": lambda m, n, d: m * n * d, "largest_chunk": top_k.SMALL_CHUNK}
 _USERS: dict[str, Any] = {"strategy": "Your function", "role": "user", "largest_chunk": top_k.SMALL_CHUNK}
 _SEARCH_ONLY = ("search",)
@@ -152,7 +152,7 @@ KERNELS = {
                metrics=_NORMS, **_TUNED),
         Kernel("auto", "The fastest exact CPU path: the default", "auto.kernel", **_TUNED),
         Kernel("gpu", "Triton: tensor cores screen, float64 decides", "gpu", exact=True, needs="triton",
-               metrics=_EUCLIDEAN_AND_COSINE, **_ON_CARD),
+               metrics=_EUCLIDEAN_AND_COSINE, **_ON_GPU),
         Kernel("scipy", "scipy.spatial.distance.cdist", "peers.scipy", "peer", metrics=_DISTANCES),
         Kernel("sklearn", "scikit-learn, brute force", "peers.sklearn", "peer", metrics=_DISTANCES),
         Kernel("kdtree", "scipy's k-d tree", "peers.kdtree", "peer", ops=_SEARCH_ONLY, metrics=_NORMS),
@@ -164,7 +164,7 @@ KERNELS = {
         Kernel("sklearnex", "scikit-learn-intelex", "peers.sklearnex", "peer", needs="sklearnex", ops=_SEARCH_ONLY,
                metrics=_DISTANCES),
         Kernel("torch", "PyTorch on the CPU", "peers.torch", "peer", needs="torch", metrics=_DISTANCES_AND_DOT),
-        Kernel("torch_gpu", "PyTorch on the GPU", "peers.torch_gpu", "peer", metrics=_DISTANCES_AND_DOT, **_ON_CARD),
+        Kernel("torch_gpu", "PyTorch on the GPU", "peers.torch_gpu", "peer", metrics=_DISTANCES_AND_DOT, **_ON_GPU),
     )
 }  # fmt: skip
 VARIANTS = {variant.name: variant for kernel in KERNELS.values() for variant in kernel.variants()}

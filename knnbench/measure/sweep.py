@@ -196,7 +196,7 @@ class Sweep:
                 if before.judgement.status.is_failure:
                     return result.record(before.judgement)
             # On a GPU, a first call at full size may compile or tune.
-            elif expected < _SLOW or worker.kernel.on_card:
+            elif expected < _SLOW or worker.kernel.on_gpu:
                 trials.ask(worker, case, expected, "time_block", 1)
             found = trials.sample(worker, case, before.seconds if judged else expected, self.effort)
             if judged:
@@ -222,7 +222,7 @@ class Sweep:
             described["source"] = described["source"] or worker.source_code
             if worker.warmed:
                 with suppress(CaseError):
-                    pools, card = worker.ask("hardware")
+                    pools, gpu = worker.ask("hardware")
                     found.update(blas_libraries(pools))
-                    self.run.environment |= {"gpu": card} if card else {}
+                    self.run.environment |= {"gpu": gpu} if gpu else {}
         self.run.environment["blas"] = sorted(found)

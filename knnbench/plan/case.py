@@ -111,15 +111,15 @@ class Case:
         call: Callable[[Array], Any]
         if kernel.exact or (library and kernel.role != "user"):
             call = self._public(library or api, X_train, str(kernel.key))
-        elif kernel.on_card and not kernel.resident:
-            card = kernel.card
+        elif kernel.on_gpu and not kernel.resident:
+            device = kernel.device
             if self.op == "query":
-                prepared = self._direct(kernel, card.upload(X_train))
-                return lambda X_test: card.download(prepared(card.upload(X_test)))
-            return lambda X_test: card.download(self._direct(kernel, card.upload(X_train))(card.upload(X_test)))
+                prepared = self._direct(kernel, device.upload(X_train))
+                return lambda X_test: device.download(prepared(device.upload(X_test)))
+            return lambda X_test: device.download(self._direct(kernel, device.upload(X_train))(device.upload(X_test)))
         else:
             call = self._direct(kernel, X_train)
-        return (lambda X_test: kernel.card.finished(partial(call, X_test))) if kernel.resident else call
+        return (lambda X_test: kernel.device.finished(partial(call, X_test))) if kernel.resident else call
 
     def _public(self, library: ModuleType, X_train: Array, kernel: str) -> Callable[[Array], Any]:
         metric, k = self.metric, self.k
@@ -144,7 +144,7 @@ class Case:
 
 def placed(inputs: Inputs, kernel: Kernel) -> Inputs:
     """Where the kernel is to find them when the clock starts."""
-    return (kernel.card.upload(inputs[0]), kernel.card.upload(inputs[1])) if kernel.resident else inputs
+    return (kernel.device.upload(inputs[0]), kernel.device.upload(inputs[1])) if kernel.resident else inputs
 
 
 def aligned(matrix: Array) -> Array:

@@ -140,7 +140,7 @@ class Plot:
 def looks(kernels: Iterable[str]) -> dict[str, dict[str, Any]]:
     """A kernel of the table has the same colour and marker in every run. Each other gets the most unlike ones left."""
     kernels = list(dict.fromkeys(kernels))
-    table = sorted(VARIANTS, key=lambda name: VARIANTS[name].on_card)
+    table = sorted(VARIANTS, key=lambda name: VARIANTS[name].on_gpu)
     colours = {name: COLOURS[table.index(name) % len(COLOURS)] for name in kernels if name in table}
     markers = {name: MARKERS[table.index(name) % len(MARKERS)] for name in colours}
     for name in (name for name in kernels if name not in table):

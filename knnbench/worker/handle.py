@@ -152,7 +152,7 @@ class Worker:
         """The worker has the case ready within this block, and is idle after it. Gives the seconds to prepare it."""
         self.start()
         # Cases that follow one another often share their inputs, and sending those can take longer than timing.
-        keep = case.input_bytes <= _LARGEST_KEPT and not self.kernel.on_card
+        keep = case.input_bytes <= _LARGEST_KEPT and not self.kernel.on_gpu
         kept, self._kept = self._kept, None
         preparing = self.ask("begin", asdict(case), None if inputs is kept else inputs, keep, limit=limit)
         try:

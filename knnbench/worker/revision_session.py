@@ -34,7 +34,7 @@ class RevisionSession(SurveySession):
         """Import kernels from the revision. Returns those that it lacks, each with the reason."""
         self.kernels, self.must_be_own = {name: find(source) for name, source in sources.items()}, must_be_own
         # Moving data to and from a GPU is part of measuring, so that code is ours and not the revision's.
-        _imported = [kernel.card for kernel in self.kernels.values() if kernel.on_card]
+        _imported = [kernel.device for kernel in self.kernels.values() if kernel.on_gpu]
         if any(os.path.isfile(os.path.join(folder, "knnbench", "__init__.py")) for folder in self.own_folders):
             self.library = import_afresh()
         return {name: reason for name, kernel in self.kernels.items() if (reason := self._why_lacking(kernel))}

@@ -65,8 +65,8 @@ class Session:
         del self.call, self.bound
         if not self.keep_inputs:
             del self.inputs, self.originals
-        if self.kernel.on_card:
-            self.kernel.card.release_memory()  # the next worker needs it
+        if self.kernel.on_gpu:
+            self.kernel.device.release_memory()  # the next worker needs it
         stopwatch.wait_until_idle(self.background)
 
     def observe(
@@ -148,11 +148,11 @@ class Session:
         return getattr(signals, name)(self, *arguments)
 
     def hardware(self) -> tuple[list[dict[str, Any]], str | None]:
-        """The thread pools of the libraries now loaded, and the card if the last kernel used one."""
-        return threadpool_info(), self.kernel.card.name() if self.kernel.on_card else None
+        """The thread pools of the libraries now loaded, and the GPU if the last kernel used one."""
+        return threadpool_info(), self.kernel.device.name() if self.kernel.on_gpu else None
 
     def _on_host(self, arrays: Any) -> Any:
-        return self.kernel.card.download(arrays) if self.kernel.resident else arrays
+        return self.kernel.device.download(arrays) if self.kernel.resident else arrays
 
     def _require_inputs_unchanged(self) -> None:
         if not all(map(np.array_equal, self._on_host(self.inputs), self.originals)):

@@ -69,7 +69,7 @@ def test_each_form_has_its_operations():
 )
 def test_a_prepared_set_gives_the_true_neighbours(name):
     kernel = KERNELS[name]
-    if kernel.unavailable() or kernel.on_card:
+    if kernel.unavailable() or kernel.on_gpu:
         pytest.skip("not installed")
     for metric in (metric for metric in METRICS if not kernel.lacks("query", metric, "float32")):
         case = Case("query", metric, name, "float32", 9, 70, 12, k=5)

@@ -1,6 +1,6 @@
-"""Compile recorded kernel launches for cards that are not here. Prints a line of JSON for each.
+"""Compile recorded kernel launches for GPUs that are not here. Prints a line of JSON for each.
 
-Triton's interpreter takes much that its compiler refuses, and knows nothing of a card's limits.
+Triton's interpreter takes much that its compiler refuses, and knows nothing of a GPU's limits.
 """
 
 import json

@@ -1,4 +1,4 @@
-"""These tests run the real kernels: on the card if there is one, and otherwise in Triton's interpreter."""
+"""These tests run the real kernels: on the GPU if there is one, and otherwise in Triton's interpreter."""
 
 import os
 from importlib import import_module
@@ -16,10 +16,10 @@ from knnbench.kernels.table import VARIANTS
 def gpu():
     if not (find_spec("torch") and find_spec("triton")):
         pytest.skip("the gpu extra is not installed")
-    with mock.patch.dict(os.environ, {"TRITON_INTERPRET": "1"} if driver.why_no_card() else {}):
+    with mock.patch.dict(os.environ, {"TRITON_INTERPRET": "1"} if driver.why_no_gpu() else {}):
         yield import_module("knnbench.kernels.gpu")
     # The other tests are to find the kernels as unavailable as they were.
-    for kernel, cached in product(VARIANTS.values(), ("code", "card")):
+    for kernel, cached in product(VARIANTS.values(), ("code", "device")):
         vars(kernel).pop(cached, None)
 
 

@@ -1,4 +1,4 @@
-"""Arrays and tensors on their way to the card and back, and timing there."""
+"""Arrays and tensors on their way to the GPU and back, and timing there."""
 
 import os
 import pickle
@@ -12,6 +12,7 @@ from support import assert_close, command, read_csv
 import knnbench
 from knnbench.data.synthetic import generate
 from knnbench.kernels import driver
+from knnbench.kernels.metrics import METRICS
 from knnbench.kernels.table import find
 from knnbench.oracle import distances as oracle
 from knnbench.oracle.judge import Truth
@@ -24,69 +25,69 @@ both_kernels = pytest.mark.parametrize("kernel", ["gpu", "torch_gpu"])
 
 
 @pytest.fixture
-def card():
-    return import_module("knnbench.kernels.card")
+def device():
+    return import_module("knnbench.kernels.device")
 
 
 @both_kernels
-def test_tensors_give_tensors_and_never_visit_the_host(card, monkeypatch, kernel):
-    test, train = card.upload(A).requires_grad_(), card.upload(B).T.contiguous().T
+def test_tensors_give_tensors_and_never_visit_the_host(device, monkeypatch, kernel):
+    test, train = device.upload(A).requires_grad_(), device.upload(B).T.contiguous().T
     with monkeypatch.context() as patch:
         for way_back in ("numpy", "__array__"):
             patch.setattr(type(test), way_back, None)
         matrix, found = knnbench.pairwise(test, train, kernel=kernel), knnbench.search(test, train, 2, kernel=kernel)
     assert {part.device for part in (matrix, *found)} == {test.device}
-    assert_close(card.download(matrix), TRUE, "euclidean")
-    np.testing.assert_array_equal(card.download(found)[1], TRUE.argsort(axis=1)[:, :2])
+    assert_close(device.download(matrix), TRUE, "euclidean")
+    np.testing.assert_array_equal(device.download(found)[1], TRUE.argsort(axis=1)[:, :2])
     np.testing.assert_array_equal(train.cpu(), B)
 
 
-def test_the_result_is_where_the_test_rows_are(card):
-    assert isinstance(knnbench.search(A.tolist(), card.upload(B), 1, kernel="gpu")[1], np.ndarray)
-    assert isinstance(knnbench.pairwise(card.upload(A), B[::-1][:1], kernel="gpu"), card.Tensor)
+def test_the_result_is_where_the_test_rows_are(device):
+    assert isinstance(knnbench.search(A.tolist(), device.upload(B), 1, kernel="gpu")[1], np.ndarray)
+    assert isinstance(knnbench.pairwise(device.upload(A), B[::-1][:1], kernel="gpu"), device.Tensor)
 
 
 @pytest.mark.parametrize(
     ("one", "other", "result"), [("f2", "f4", "f4"), ("f4", "f8", "f8"), ("u1", "f4", "f8"), ("?", "i8", "f8")]
 )
-def test_result_types(card, one, other, result):
+def test_result_types(device, one, other, result):
     X_test, X_train = (abs(A) * 9).astype(int).astype(one), (abs(B) * 9).astype(int).astype(other)
     from_arrays = knnbench.pairwise(X_test, X_train, kernel="gpu")
-    from_tensors = card.download(knnbench.search(card.upload(X_test), card.upload(X_train), 50, kernel="gpu"))
+    from_tensors = device.download(knnbench.search(device.upload(X_test), device.upload(X_train), 50, kernel="gpu"))
     assert (from_arrays.dtype, from_tensors[0].dtype, from_tensors[1].dtype) == (result, result, "i8")
     assert_close(from_arrays, oracle.distances(X_test, X_train, "euclidean"), "euclidean")
     assert_close(from_tensors[0], np.sort(oracle.distances(X_test, X_train, "euclidean")), "euclidean")
 
 
-def test_tensors_on_the_host_are_arrays_to_every_kernel(card):
-    rows = card.torch.tensor([[0.0], [3.0]], dtype=card.torch.bfloat16, requires_grad=True)
+def test_tensors_on_the_host_are_arrays_to_every_kernel(device):
+    rows = device.torch.tensor([[0.0], [3.0]], dtype=device.torch.bfloat16, requires_grad=True)
     distances = knnbench.pairwise(rows, rows)
     assert (distances.dtype, distances.tolist()) == ("f4", [[0, 3], [3, 0]])
 
 
 def test_a_missing_compiler_is_named(monkeypatch):
     monkeypatch.setattr(os, "environ", {"PATH": ""})
-    monkeypatch.setattr(driver, "why_no_card", lambda: None)
+    monkeypatch.setattr(driver, "why_no_gpu", lambda: None)
     assert "C compiler" in find("gpu").unavailable()
     assert find("torch_gpu").unavailable() is None
 
 
-def test_no_test_rows(card):
-    for empty in ([], card.upload(A)[:0]):
+def test_no_test_rows(device):
+    for empty in ([], device.upload(A)[:0]):
         assert tuple(knnbench.pairwise(empty, B, kernel="gpu").shape) == (0, 50)
         assert [tuple(part.shape) for part in knnbench.search(empty, B, 3, kernel="gpu")] == [(0, 3), (0, 3)]
 
 
 @both_kernels
-def test_out_is_filled_and_returned(card, monkeypatch, kernel):
-    monkeypatch.setattr(card, "block_values", lambda device: 30)  # two blocks of rows
-    for X_test, out in [(A, np.zeros((6, 50))), (A, np.zeros((50, 6)).T), (card.upload(A), card.upload(TRUE * 0))]:
-        assert knnbench.pairwise(X_test, card.upload(B), kernel=kernel, out=out) is out
+def test_out_is_filled_and_returned(device, monkeypatch, kernel):
+    monkeypatch.setattr(device, "block_values", lambda _: 30)  # two blocks of rows
+    for X_test, out in [(A, np.zeros((6, 50))), (A, np.zeros((50, 6)).T), (device.upload(A), device.upload(TRUE * 0))]:
+        assert knnbench.pairwise(X_test, device.upload(B), kernel=kernel, out=out) is out
         assert_close(np.array(out.tolist()), TRUE, "euclidean")
 
 
-def test_an_unsuitable_out_is_refused(card):
-    square = card.upload(np.ones((3, 3)))
+def test_an_unsuitable_out_is_refused(device):
+    square = device.upload(np.ones((3, 3)))
     for out in (np.ones((3, 3)), square.float(), square[:2], square.clone().T, square):
         with pytest.raises(ValueError, match="out overlaps" if out is square else "out must be"):
             knnbench.pairwise(square, square, kernel="gpu", out=out)
@@ -103,22 +104,22 @@ def test_an_unsuitable_out_is_refused(card):
         (A[:0], np.where(B > 2, -np.inf, B)),
     ],
 )
-def test_refusals_are_those_of_the_cpu(card, X_test, X_train):
+def test_refusals_are_those_of_the_cpu(device, X_test, X_train):
     with pytest.raises(ValueError) as on_cpu:
         knnbench.pairwise(X_test, X_train)
-    for inputs in [(X_test, X_train), (card.upload(X_test.copy()), card.upload(X_train.copy()))]:
+    for inputs in [(X_test, X_train), (device.upload(X_test.copy()), device.upload(X_train.copy()))]:
         with pytest.raises(ValueError, match=re.escape(str(on_cpu.value))):
             knnbench.pairwise(*inputs, kernel="gpu")
         with pytest.raises(ValueError, match=re.escape(str(on_cpu.value))):
             knnbench.search(*inputs, 1, kernel="gpu")
 
 
-def test_sparse_tensors_and_a_full_card_are_refused(card, gpu, monkeypatch):
+def test_sparse_tensors_and_a_full_gpu_are_refused(device, gpu, monkeypatch):
     with pytest.raises(ValueError, match="X_train is sparse"):
-        knnbench.search(A, card.upload(B).to_sparse(), 1, kernel="gpu")
+        knnbench.search(A, device.upload(B).to_sparse(), 1, kernel="gpu")
 
     def full(*_):
-        raise card.torch.OutOfMemoryError
+        raise device.torch.OutOfMemoryError
 
     monkeypatch.setattr(gpu.exact, "distances", full)
     with pytest.raises(ValueError, match="too little free memory"):
@@ -136,19 +137,19 @@ def test_the_classifier_packs_once_and_can_be_pickled(gpu, calls):
 @pytest.mark.parametrize(
     ("way", "metric"), [("by_addmm", "cosine"), ("by_addmm", "euclidean"), ("by_cdist", "euclidean")]
 )
-def test_each_way_of_the_peer(card, way, metric):
-    search = getattr(import_module("knnbench.kernels.peers.torch"), way)(card.upload(B), metric, 200)
-    assert Truth.of(A, B, metric).judge_result(card.download(search(card.upload(A), 4))).status == "ok"
+def test_each_way_of_the_peer(device, way, metric):
+    search = getattr(import_module("knnbench.kernels.peers.torch"), way)(device.upload(B), METRICS[metric], 200)
+    assert Truth.of(A, B, metric).judge_result(device.download(search(device.upload(A), 4))).status == "ok"
 
 
 @both_kernels
-def test_only_the_time_with_transfers_has_any(card, calls, kernel):
+def test_only_the_time_with_transfers_has_any(device, calls, kernel):
     for name, transfers in [(kernel, True), (f"{kernel}_resident", False)]:
-        waits = calls(card, "finished")
+        waits = calls(device, "finished")
         call = Case("search", "euclidean", name, "float32", 5, 20, 3, k=2).prepare()
         call()  # the peer tunes itself
         waits.clear()
-        moved = [calls(card, "upload"), calls(card, "download")]
+        moved = [calls(device, "upload"), calls(device, "download")]
         call()
         assert (list(map(bool, moved)), len(waits)) == ([transfers] * 2, int(find(name).resident))
 

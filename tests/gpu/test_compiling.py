@@ -1,4 +1,4 @@
-"""What can be known of the kernels on a card without one: that they compile for it, and fit."""
+"""What can be known of the kernels on a GPU without one: that they compile for it, and fit."""
 
 import json
 import os
@@ -12,7 +12,7 @@ from pathlib import Path
 import knnbench
 from knnbench.data.synthetic import generate
 
-# In KB. Held to the smallest card's, except where the compiler itself counts on more.
+# In KB. Held to the smallest GPU's, except where the compiler itself counts on more.
 SHARED_MEMORY = defaultdict(lambda: 99, {100: 227})
 # Others can be tried with, say, KNNBENCH_CAPABILITIES="80 86 89 100 120".
 CAPABILITIES = os.environ.get("KNNBENCH_CAPABILITIES", "90").split()

@@ -227,7 +227,7 @@ print(*sys.modules)
     assert not {"torch", "triton"} & set(python(code).split())
 
 
-@pytest.mark.skipif(not KERNELS["gpu"].unavailable(), reason="there is a card")
+@pytest.mark.skipif(not KERNELS["gpu"].unavailable(), reason="there is a GPU")
 def test_an_unavailable_gpu_is_explained():
     reason = KERNELS["gpu"].unavailable()
     assert "`gpu` extra" in reason or "needs a" in reason

@@ -13,7 +13,7 @@ from knnbench.kernels import top_k
 from knnbench.kernels.table import KERNELS
 from knnbench.oracle.judge import Truth, fault_in
 
-SETTINGS = [
+COMBINATIONS = [
     pytest.param(name, op, metric, dtype, marks=pytest.mark.skipif(bool(kernel.unavailable()), reason="not installed"))
     for name, kernel in KERNELS.items()
     for op, metric, dtype in product(kernel.ops, kernel.metrics, kernel.dtypes)
@@ -34,14 +34,14 @@ def assert_agrees(kernel, op, metric, X_test, X_train, k):
     np.testing.assert_array_equal(X_train, before[1])
 
 
-@pytest.mark.parametrize(("kernel", "op", "metric", "dtype"), SETTINGS)
+@pytest.mark.parametrize(("kernel", "op", "metric", "dtype"), COMBINATIONS)
 def test_sizes_that_leave_partial_tiles(kernel, op, metric, dtype):
     for m, n, d in [(1, 1, 1), (1, 33, 7), (4, 17, 2), (13, 31, 17), (25, 65, 129), (5, 47, 801)]:
         d = min(d, KERNELS[kernel].most_dims)
         assert_agrees(kernel, op, metric, *generate("gaussian", m, n, d, dtype), min(n, 5))
 
 
-@pytest.mark.parametrize(("kernel", "op", "metric", "dtype"), SETTINGS)
+@pytest.mark.parametrize(("kernel", "op", "metric", "dtype"), COMBINATIONS)
 def test_zero_rows(kernel, op, metric, dtype):
     assert_agrees(kernel, op, metric, *generate("zero_rows", 6, 20, 3, dtype), 15)
 

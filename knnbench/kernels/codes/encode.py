@@ -13,7 +13,7 @@ from knnbench.kernels.contract import FLOAT32, FLOAT64, Array, as_native, requir
 from knnbench.kernels.jit import Compiled, compiled
 from knnbench.kernels.memory import aligned_empty
 from knnbench.kernels.simd.codegen.vectors import F64, I8, I32, Code, Pointer, Value, at, generated, lanes_of
-from knnbench.kernels.simd.forms.form import Form
+from knnbench.kernels.simd.forms.form import MetricForm
 from knnbench.kernels.threads import run_all, thread_count
 
 LARGEST_CODE = 127
@@ -40,7 +40,7 @@ CODES_TYPES = "int16[:, :, ::1], float32[::1], float32[::1], float64[::1], float
 
 
 @np.errstate(all="ignore")
-def _choose_grid(X: Array, form: Form) -> tuple[Array, Array, float]:
+def _choose_grid(X: Array, form: MetricForm) -> tuple[Array, Array, float]:
     """The centre, the steps and the scale, from a sample.
 
     Any grid gives the same answer, as a value beyond it only adds to its row's r.
@@ -90,7 +90,7 @@ def _round_row(
 
 
 @cache
-def _encoder(form: Form) -> Compiled:
+def _encoder(form: MetricForm) -> Compiled:
     @compiled(f"{{rows}}, int64, float64, {CODES_TYPES}")
     def encode_rows(
         rows: Array,
@@ -121,7 +121,7 @@ def _encoder(form: Form) -> Compiled:
     return encode_rows
 
 
-def encode(X: Array, form: Form) -> Codes:
+def encode(X: Array, form: MetricForm) -> Codes:
     (n, d), dtype = X.shape, result_dtype(X)
     count = -(-n // PANEL)
     panels = aligned_empty((count, (d + 1) // 2, PANEL), np.dtype(np.int16))

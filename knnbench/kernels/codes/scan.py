@@ -36,7 +36,7 @@ from knnbench.kernels.simd.codegen.vectors import (
 from knnbench.kernels.simd.codegen.workspace import Piece, allocate, keep_alive
 from knnbench.kernels.simd.core.exact import unit_factor
 from knnbench.kernels.simd.core.tile import add_pair_products, store
-from knnbench.kernels.simd.forms.form import Form
+from knnbench.kernels.simd.forms.form import MetricForm
 from knnbench.kernels.simd.search.shortlist import Shortlist, tighten
 
 _LANES = lanes_of(I32)
@@ -82,7 +82,7 @@ _multiply_one, _multiply_group = _multiplier(1), _multiplier(GROUP)
 
 @generated(types.int64)
 def _within_reach(
-    code: Code, form: Form, w: _Workspace, i: Value, sums: Pointer, squares: Pointer, residuals: Pointer
+    code: Code, form: MetricForm, w: _Workspace, i: Value, sums: Pointer, squares: Pointer, residuals: Pointer
 ) -> Value:
     """Store lower bounds for a panel's codes, squared if they are distances. Returns a bit for each row to list."""
     unit, own, limit = ((values + i).load() for values in (w.queries.units, w.queries.own_terms, w.queries.limits))
@@ -133,7 +133,7 @@ def _round_weights(code: Code, values: Pointer, d: Value, longest_codes: Value, 
 
 @inlined
 def _start_query(
-    form: Form, w: _Workspace, i: int, query: Address, d: int, centre: Array, steps: Array, scale: float
+    form: MetricForm, w: _Workspace, i: int, query: Address, d: int, centre: Array, steps: Array, scale: float
 ) -> bool:
     """False if the codes can say nothing about it: it is huge, has no direction or is not finite."""
     if form.moves_queries:
@@ -159,7 +159,7 @@ def _start_query(
 
 
 @section
-def _bounds(form: Form, lower: float, error: float, square: float, residual: float) -> tuple[float, float]:
+def _bounds(form: MetricForm, lower: float, error: float, square: float, residual: float) -> tuple[float, float]:
     """On a row's screened value, from what `_within_reach` stored."""
     if not form.moves_queries:
         return lower - residual, lower + 2 * error + residual
@@ -168,7 +168,7 @@ def _bounds(form: Form, lower: float, error: float, square: float, residual: flo
 
 
 @cache
-def scan(form: Form) -> Compiled:
+def scan(form: MetricForm) -> Compiled:
     @compiled(f"{{rows}}, int64, int64, int64, {CODES_TYPES}, int64[:, ::1], float32[:, ::1], int64[::1]")
     def list_rows(
         queries: Array,

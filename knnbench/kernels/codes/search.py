@@ -17,7 +17,7 @@ from knnbench.kernels.simd.codegen.vectors import Address, at, prefetch
 from knnbench.kernels.simd.codegen.workspace import Piece, allocate, keep_alive
 from knnbench.kernels.simd.core.selection import kth_least
 from knnbench.kernels.simd.forms import FORMS
-from knnbench.kernels.simd.forms.form import Form
+from knnbench.kernels.simd.forms.form import MetricForm
 from knnbench.kernels.simd.search.ranking import NOBODY, Block, Ranked, Sorting, rank, sorting_for
 from knnbench.kernels.threads import even_slices, run_all, thread_count
 
@@ -41,7 +41,7 @@ class _Workspace(NamedTuple):
 
 
 @cache
-def _ranker(form: Form) -> Compiled:
+def _ranker(form: MetricForm) -> Compiled:
     @compiled(
         "{rows}, {rows}, float64, int64[:, :, ::1], float32[:, :, ::1], int64[:, ::1], float64[:, ::1], int64[:, ::1]"
     )

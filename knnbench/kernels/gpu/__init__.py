@@ -10,7 +10,7 @@ Search (`neighbours`) keeps only the two lowest bounds of each group of training
 array exists. A query that the bound cannot narrow down goes through pairwise instead, a block at a time.
 Either way the rows that remain are ranked by `exact`, so the screen decides only how long a search takes.
 
-All here takes checked, contiguous tensors of one dtype on one card; `kernels/card.py` sees to that.
+All here takes checked, contiguous tensors of one dtype on one GPU; `kernels/device.py` sees to that.
 """
 
 from knnbench.kernels.gpu.matrix import pairwise

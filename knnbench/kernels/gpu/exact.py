@@ -57,9 +57,7 @@ def distances(test: Rows, train: Rows, pairs: Tensor) -> Tensor:
     found, (rows, dims) = torch.empty_like(pairs, dtype=torch.float64), block_shape(d)
     count = pairs.numel()
     # Fused, a·f − b·f would not be zero for equal rows.
-    _distances[(triton.cdiv(count, rows),)](
-        *test, *train, pairs, found, count, n, d, rows, dims, enable_fp_fusion=False
-    )
+    _distances[(triton.cdiv(count, rows),)](test, train, pairs, found, count, n, d, rows, dims, enable_fp_fusion=False)
     return found
 
 
@@ -129,10 +127,8 @@ def _unit_factors(
 
 @triton.jit(do_not_specialize=["count", "n"])
 def _distances(
-    test: tl.tensor,
-    test_factors: tl.tensor,
-    train: tl.tensor,
-    train_factors: tl.tensor,
+    test: tl.tuple,
+    train: tl.tuple,
     pairs: tl.tensor,
     found: tl.tensor,
     count: tl.tensor,
@@ -144,11 +140,11 @@ def _distances(
     places = program_rows(ROWS)
     pair = tl.load(pairs + places, places < count, 0)
     queries, rows = pair // n, pair % n
-    square, lift = _squared_gap(test, test_factors, queries, train, train_factors, rows, d, DIMS)
-    if test_factors is None:
+    square, lift = _squared_gap(test.values, test.factors, queries, train.values, train.factors, rows, d, DIMS)
+    if test.factors is None:
         distance = tl.sqrt(square) / lift
     else:
-        distance = cosine_of_gap(square, is_zero(test_factors, queries) | is_zero(train_factors, rows))
+        distance = cosine_of_gap(square, is_zero(test.factors, queries) | is_zero(train.factors, rows))
     tl.store(found + places, distance, places < count)
 
 

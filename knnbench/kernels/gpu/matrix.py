@@ -8,8 +8,8 @@ import triton.language as tl
 from torch import Tensor
 
 from knnbench.kernels.bound import RUN
-from knnbench.kernels.card import block_values
 from knnbench.kernels.contract import row_blocks
+from knnbench.kernels.device import block_values
 from knnbench.kernels.gpu import exact, tiles
 from knnbench.kernels.gpu.exact import Rows
 from knnbench.kernels.gpu.pack import Frame, pack
@@ -31,6 +31,11 @@ class _Result(NamedTuple):
     doubts: Tensor  # how many in each tile
     test_factors: Tensor | None
     train_factors: Tensor | None
+
+
+class _Scale(NamedTuple):
+    unit: Tensor  # of length, in the packed rows
+    trusted_share: float
 
 
 class _Filled(NamedTuple):
@@ -62,7 +67,7 @@ def distances(test: Rows, train: Rows, out: Tensor | None = None) -> Tensor:
 def _expand(test: Rows, train: Rows, precision: Precision, out: Tensor) -> _Filled:
     frame, tile = Frame.plain(train) if train.cosine else Frame.around(train), (128, 128 if precision.split else 64)
     packed = pack(test, frame, precision, tile[0]), pack(train, frame, precision, tile[1])
-    inputs = *packed, frame.unit, precision.trusted_share(), precision.width
+    inputs = *packed, _Scale(frame.unit, precision.trusted_share())
     return _fill(tiles.expand, inputs, precision.run, tile, test, train, out)
 
 
@@ -76,7 +81,7 @@ def _subtract(test: Rows, train: Rows, out: Tensor) -> _Filled:
 def _fill(
     kernel: triton.JITFunction,
     inputs: tuple[object, ...],
-    setting: object,
+    constant: object,
     tile: tuple[int, int],
     test: Rows,
     train: Rows,
@@ -85,7 +90,7 @@ def _fill(
     m, n = out.shape
     doubts = out.new_empty(triton.cdiv(m, tile[0]) * triton.cdiv(n, tile[1]), dtype=torch.int32)
     result = _Result(out, doubts, test.factors, train.factors)
-    kernel[(len(doubts),)](*inputs, result, m, n, setting, *tile, num_warps=8 if tile[0] > 64 else 4)
+    kernel[(len(doubts),)](*inputs, result, m, n, constant, *tile, num_warps=8 if tile[0] > 64 else 4)
     return _Filled(doubts, 0 if train.cosine else int(doubts.sum()), tile)
 
 

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 
 from knnbench.kernels.bound import PAIRWISE_TOLERANCE
-from knnbench.kernels.card import block_values
 from knnbench.kernels.contract import row_blocks
+from knnbench.kernels.device import block_values
 from knnbench.kernels.gpu import exact, matrix
 from knnbench.kernels.gpu.exact import Rows
 from knnbench.kernels.gpu.screen import Screen, group_size

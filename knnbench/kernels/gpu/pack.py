@@ -11,7 +11,8 @@ from knnbench.kernels import bound
 from knnbench.kernels.gpu.exact import Rows, block_shape, is_zero, program_rows, read
 from knnbench.kernels.gpu.product import Precision
 
-# A wild row is at least 3/4·√HUGE from one that is tame, so the square that it is given still bounds that.
+# A huge row is packed as zeros with the square HUGE/4. That is still a lower bound on its squared distance
+# from any row whose own square is below MODERATE, as the two are at least 3/4·√HUGE apart.
 MODERATE = bound.HUGE / 16
 _HUGE, _HUGE_SQUARE, _LENGTH = tl.constexpr(bound.HUGE), tl.constexpr(bound.HUGE / 4), tl.constexpr(bound.LENGTH)
 _TRIPLES = 16
@@ -47,69 +48,64 @@ class Packed(NamedTuple):
     low: Tensor | None
     steps: Tensor
     squares: Tensor
+    width: int  # of a packed row
 
 
 def pack(rows: Rows, frame: Frame, precision: Precision, tile: int, dealt: bool = False) -> Packed:
-    """With `dealt`, rows go to the tiles as cards to players, so that neighbours in sorted data are parted."""
+    """With `dealt`, consecutive rows go to different tiles, so that neighbours in sorted data are parted."""
     (count, d), new = rows.values.shape, rows.values.new_empty
     tiles = triton.cdiv(count, tile)
     high = new((tiles * tile, precision.width), dtype=precision.stored)
     steps, squares = new((2, len(high)), dtype=precision.summed)
-    packed = Packed(high, torch.empty_like(high) if precision.split else None, steps, squares)
+    packed = Packed(high, torch.empty_like(high) if precision.split else None, steps, squares, precision.width)
     block = block_shape(precision.width)
-    _pack[(triton.cdiv(len(high), block[0]),)](
-        *rows, *frame, *packed, count, len(high), d, precision.width, tile if dealt else 1, *block
-    )
+    _pack[(triton.cdiv(len(high), block[0]),)](rows, frame, packed, count, len(high), d, tile if dealt else 1, *block)
     return packed
 
 
 @triton.jit(do_not_specialize=["count", "padded"])
 def _pack(
-    values: tl.tensor,
-    factors: tl.tensor,
-    centre: tl.tensor,
-    unit: tl.tensor,
-    high: tl.tensor,
-    low: tl.tensor,
-    steps: tl.tensor,
-    squares: tl.tensor,
+    source: tl.tuple,
+    frame: tl.tuple,
+    packed: tl.tuple,
     count: tl.tensor,
     padded: tl.tensor,
     d: tl.tensor,
-    width: tl.tensor,
-    HAND: tl.constexpr,
+    DEALT: tl.constexpr,
     ROWS: tl.constexpr,
     DIMS: tl.constexpr,
 ) -> None:
     places = program_rows(ROWS)
-    rows = places % HAND * (padded // HAND) + places // HAND
+    rows = places % DEALT * (padded // DEALT) + places // DEALT
     real, rows = rows < count, tl.minimum(rows, count - 1)
-    scale = 1 / tl.load(unit)
+    scale = 1 / tl.load(frame.unit)
 
     sums = tl.zeros((ROWS, DIMS), tl.float64)
     for start in range(0, d, DIMS):
-        block = _centred(values, factors, centre, rows, start + tl.arange(0, DIMS), d) * scale
+        block = _centred(source.values, source.factors, frame.centre, rows, start + tl.arange(0, DIMS), d) * scale
         sums += block * block
     square = tl.sum(sums, 1)
     step = tl.maximum(tl.sqrt(square), 2.0**-100) / _LENGTH
-    if factors is not None:
+    if source.factors is not None:
         # As a unit row along an axis of its own, a zero row is at distance 1 from everything.
-        square += tl.where(is_zero(factors, rows), scale * scale, 0.0)
+        square += tl.where(is_zero(source.factors, rows), scale * scale, 0.0)
     kept = real & (square < _HUGE)
-    tl.store(steps + places, tl.where(kept, step, 0.0), places < padded)
-    tl.store(squares + places, tl.where(kept, square, tl.where(real, _HUGE_SQUARE, float("inf"))), places < padded)
+    tl.store(packed.steps + places, tl.where(kept, step, 0.0), places < padded)
+    tl.store(
+        packed.squares + places, tl.where(kept, square, tl.where(real, _HUGE_SQUARE, float("inf"))), places < padded
+    )
 
     stretch = 1 / step
-    for start in range(0, width, DIMS):
+    for start in range(0, packed.width, DIMS):
         columns = start + tl.arange(0, DIMS)
-        block = _centred(values, factors, centre, rows, columns, d) * scale * stretch[:, None]
-        block = tl.where(kept[:, None], block, 0.0).to(squares.dtype.element_ty)
-        offsets = places[:, None] * width + columns[None, :]
-        inside = (places < padded)[:, None] & (columns < width)[None, :]
-        first = block.to(high.dtype.element_ty)
-        tl.store(high + offsets, first, inside)
-        if low is not None:
-            tl.store(low + offsets, (block - first.to(tl.float32)).to(tl.float16), inside)
+        block = _centred(source.values, source.factors, frame.centre, rows, columns, d) * scale * stretch[:, None]
+        block = tl.where(kept[:, None], block, 0.0).to(packed.squares.dtype.element_ty)
+        offsets = places[:, None] * packed.width + columns[None, :]
+        inside = (places < padded)[:, None] & (columns < packed.width)[None, :]
+        first = block.to(packed.high.dtype.element_ty)
+        tl.store(packed.high + offsets, first, inside)
+        if packed.low is not None:
+            tl.store(packed.low + offsets, (block - first.to(tl.float32)).to(tl.float16), inside)
 
 
 @triton.jit

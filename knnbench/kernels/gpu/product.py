@@ -36,18 +36,18 @@ class Precision(NamedTuple):
 
     def screen_error(self) -> float:
         if self.split:
-            return bound.screen_error(0, self._split_roundings + self.width / self.run)
+            return bound.screen_error(0, self._split_roundings)
         return bound.screen_error(1.001 * _HALF_ROUNDOFF, _ROUNDINGS_PER_TERM * self.width)
 
     def trusted_share(self) -> float:
-        if self.split:  # as on the CPU, the runs are taken as being of even size
-            return bound.trusted_share(self._split_roundings + self.width / self.run / 2, single=True)
+        if self.split:
+            return bound.trusted_share(self._split_roundings, single=True)
         return bound.trusted_share(2 * self.width + 12, single=False)
 
     @property
     def _split_roundings(self) -> float:
-        """Within a run; and 4 each for what a and b lose in the split, and for low·low, which is left out."""
-        return _ROUNDINGS_PER_TERM * self.run + 12
+        """At worst, those within a run and one for each run. The split loses 4 each in a, in b and in low·low."""
+        return _ROUNDINGS_PER_TERM * self.run + self.width / self.run + 12
 
 
 @triton.jit
@@ -69,10 +69,10 @@ def expansion(
     train: tl.tuple,
     queries: tl.tensor,
     rows: tl.tensor,
-    width: tl.tensor,
     RUN: tl.constexpr,
 ) -> tuple[tl.tensor, tl.tensor]:
     """A + B and −2a·b, for a tile of packed rows."""
+    width = test.width
     in_test = queries[:, None] * width + tl.arange(0, RUN)[None, :]
     in_train = rows[None, :] * width + tl.arange(0, RUN)[:, None]
     total = tl.zeros((queries.shape[0], rows.shape[0]), test.steps.dtype.element_ty)

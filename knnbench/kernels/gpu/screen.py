@@ -49,7 +49,7 @@ class Screen:
     def candidates(self, test: Rows, k: int) -> tuple[Tensor, Tensor]:
         """Which queries the bound certifies, and in order the pairs that hold all their neighbours."""
         m, n, groups = len(test.values), len(self.train.values), self.groups
-        best, second, tame = self._keys(test)
+        best, second, in_range = self._keys(test)
         firsts = torch.arange(0, m * n, n, device=best.device)
         keys, chosen = best.topk(k, largest=False, sorted=False)
         farthest = exact.distances(test, self.train, firsts[:, None] + self._row(keys, chosen)).amax(1)
@@ -60,8 +60,8 @@ class Screen:
         whole = second[queries, offering] <= limits[queries]
         counts = torch.where(whole, (n - 1 - offering) // groups + 1, 1)
         totals = torch.zeros_like(firsts).index_add_(0, queries, counts)
-        # The chosen rows are within their own limit, unless this card rounds worse than the bound allows.
-        certified = tame & (square < MODERATE) & (keys.amax(1) <= limits) & (totals <= self.most_rows(k))
+        # The chosen rows are within their own limit, unless this GPU rounds worse than the bound allows.
+        certified = in_range & (square < MODERATE) & (keys.amax(1) <= limits) & (totals <= self.most_rows(k))
 
         counts *= certified[queries]
         starts = firsts[queries] + torch.where(whole, offering, self._row(best[queries, offering], offering))
@@ -78,9 +78,7 @@ class Screen:
             packed,
             self.packed,
             1 - precision.screen_error(),
-            precision.width,
-            best,
-            second,
+            (best, second),
             m,
             self.groups,
             precision.run,
@@ -104,9 +102,7 @@ def _lowest_bounds(
     test: tl.tuple,
     train: tl.tuple,
     sure_share: tl.tensor,
-    width: tl.tensor,
-    best: tl.tensor,
-    second: tl.tensor,
+    lowest_two: tl.tuple,
     m: tl.tensor,
     groups: tl.tensor,
     RUN: tl.constexpr,
@@ -114,9 +110,9 @@ def _lowest_bounds(
     SIZE: tl.constexpr,
 ) -> None:
     queries, rows = program_tile(m, QUERIES, SIZE)
-    lengths, cross = expansion(test, train, queries, rows, width, RUN)
+    lengths, cross = expansion(test, train, queries, rows, RUN)
     keys = ((lengths * sure_share + cross).to(tl.int32, bitcast=True) & -SIZE) | tl.arange(0, SIZE)[None, :]
     lowest = tl.min(keys, 1)
     places = queries * groups + tl.program_id(0) // tl.cdiv(m, QUERIES)
-    tl.store(best + places, lowest, queries < m)
-    tl.store(second + places, tl.min(tl.where(keys == lowest[:, None], 2**31 - 1, keys), 1), queries < m)
+    tl.store(lowest_two[0] + places, lowest, queries < m)
+    tl.store(lowest_two[1] + places, tl.min(tl.where(keys == lowest[:, None], 2**31 - 1, keys), 1), queries < m)

@@ -16,9 +16,7 @@ _SAFE_LOW = tl.constexpr(bound.SAFE_LOW)
 def expand(
     test: tl.tuple,
     train: tl.tuple,
-    unit: tl.tensor,
-    share: tl.tensor,
-    width: tl.tensor,
+    scale: tl.tuple,
     result: tl.tuple,
     m: tl.tensor,
     n: tl.tensor,
@@ -27,10 +25,10 @@ def expand(
     COLUMNS: tl.constexpr,
 ) -> None:
     queries, rows = program_tile(m, ROWS, COLUMNS)
-    lengths, cross = expansion(test, train, queries, rows, width, RUN)
+    lengths, cross = expansion(test, train, queries, rows, RUN)
     square = lengths + cross
-    trusted = (square > share * lengths + _TINY) & (lengths < _MODERATE)
-    _finish(square, tl.load(unit).to(square.dtype), trusted, result, queries, rows, m, n)
+    trusted = (square > scale.trusted_share * lengths + _TINY) & (lengths < _MODERATE)
+    _finish(square, tl.load(scale.unit).to(square.dtype), trusted, result, queries, rows, m, n)
 
 
 @triton.jit(do_not_specialize=["m"])

@@ -1,4 +1,4 @@
-"""PyTorch on the card. Its default is to multiply float32 in full, without TF32."""
+"""PyTorch on the GPU. Its default is to multiply float32 in full, without TF32."""
 
 import time
 from collections.abc import Callable
@@ -6,7 +6,7 @@ from functools import partial
 
 from torch import Tensor
 
-from knnbench.kernels import card
+from knnbench.kernels import device
 from knnbench.kernels.metrics import EUCLIDEAN, Metric
 from knnbench.kernels.peers.torch import Search, by_addmm, by_cdist, matrix
 
@@ -19,7 +19,7 @@ def pairwise(X_test: Tensor, X_train: Tensor, metric: Metric, out: Tensor | None
 
 
 def fit(X_train: Tensor, metric: Metric) -> Search:
-    chunk = 8 * card.block_values(X_train.device)
+    chunk = 8 * device.block_values(X_train.device)
 
     def search(X_test: Tensor, k: int) -> tuple[Tensor, Tensor]:
         def run(way: Callable[..., Search]) -> tuple[Tensor, Tensor]:
@@ -36,5 +36,5 @@ def fit(X_train: Tensor, metric: Metric) -> Search:
 
 def _seconds(call: Callable[[], object]) -> float:
     start = time.perf_counter()
-    card.finished(call)
+    device.finished(call)
     return time.perf_counter() - start

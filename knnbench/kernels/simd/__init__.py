@@ -11,7 +11,7 @@ or much cancelling make it cheaper, the same tile takes direct differences.
 bound (`core.rounding`) cannot rule out, and ranks those in float64 (`core.exact`). The screen thus decides
 how long a search takes, never what it returns.
 
-A metric is a `forms.Form`: its exact distance, its step of the tile and its terms in the bound. Both
+A metric is a `forms.MetricForm`: its exact distance, its step of the tile and its terms in the bound. Both
 operations are compiled for each form that is used. Every tuned number is in `tuning`.
 
 Plain numba loops do not keep a tile in registers, so the innermost steps are written as vector

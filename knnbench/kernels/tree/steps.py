@@ -10,7 +10,7 @@ from typing import NamedTuple
 from numba import types
 
 from knnbench.kernels.simd.codegen.vectors import F32, I32, I64, Address, Code, Pointer, Value, generated, lanes_of
-from knnbench.kernels.simd.forms.form import Form
+from knnbench.kernels.simd.forms.form import MetricForm
 from knnbench.kernels.tree.build import ABSENT, Tree
 from knnbench.kernels.tree.tuning import FAN, LEAF
 
@@ -25,7 +25,7 @@ class Listed(NamedTuple):
 
 
 def _keys(
-    code: Code, form: Form, query: Pointer, d: Value, lanes: int, others: Callable[[Value, Value], Value]
+    code: Code, form: MetricForm, query: Pointer, d: Value, lanes: int, others: Callable[[Value, Value], Value]
 ) -> Value:
     """`others(dimension, the query's coordinate)` gives the coordinates to measure to."""
     sums = code.variables([code.constant(0, query.element, lanes)])
@@ -37,7 +37,7 @@ def _keys(
 
 @generated()
 def enter_node(
-    code: Code, form: Form, tree: Tree, node: Value, query: Pointer, d: Value, k: Value, waiting: Pointer
+    code: Code, form: MetricForm, tree: Tree, node: Value, query: Pointer, d: Value, k: Value, waiting: Pointer
 ) -> None:
     """Store a key for each child, with the child's number in its low bits.
 
@@ -70,7 +70,7 @@ def _append(listed: Listed, count: Value, keys: Value, rows: Value, chosen: Valu
 @generated(types.int64)
 def scan_leaf(
     code: Code,
-    form: Form,
+    form: MetricForm,
     tree: Tree,
     stride: Value,
     leaf: Value,

@@ -13,7 +13,7 @@ from knnbench.kernels.simd.codegen.vectors import Address, at, prefetch
 from knnbench.kernels.simd.codegen.workspace import Piece, allocate, keep_alive
 from knnbench.kernels.simd.core.exact import is_finite
 from knnbench.kernels.simd.core.selection import kth_least
-from knnbench.kernels.simd.forms.form import Form
+from knnbench.kernels.simd.forms.form import MetricForm
 from knnbench.kernels.simd.search.ranking import NOBODY, Block, Ranked, Sorting, rank, sorting_for
 from knnbench.kernels.tree.build import ABSENT, TREE_TYPES, Tree
 from knnbench.kernels.tree.steps import Listed, enter_node, keep_within, scan_leaf, take_nearest
@@ -41,7 +41,7 @@ def _room(k: int) -> int:
 
 @section
 def _list_rows(
-    form: Form, tree: Tree, query: Address, k: int, w: _Workspace, level: int, limit: int
+    form: MetricForm, tree: Tree, query: Address, k: int, w: _Workspace, level: int, limit: int
 ) -> tuple[int, int, int, int]:
     """Walk on from `level`, until the walk is over or ties have filled the list.
 
@@ -80,7 +80,7 @@ def _hand_over(best: Ranked, k: int, distances: Address, indices: Address) -> No
 
 
 @cache
-def walk(form: Form) -> Compiled:
+def walk(form: MetricForm) -> Compiled:
     @compiled(f"{{rows}}, int32[::1], {{rows}}, {TREE_TYPES}, int64, {{real}}[:, ::1], int64[:, ::1]")
     def answer(
         queries: Array,

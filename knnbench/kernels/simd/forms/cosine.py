@@ -12,7 +12,7 @@ from knnbench.kernels.simd.core import tile
 from knnbench.kernels.simd.core.exact import QUICK_ERROR, quick_product, sum_of_squares, unit_factor
 from knnbench.kernels.simd.core.pack import Frame
 from knnbench.kernels.simd.forms import euclidean
-from knnbench.kernels.simd.forms.form import Form
+from knnbench.kernels.simd.forms.form import MetricForm
 
 
 @generated(types.float64)
@@ -62,7 +62,7 @@ def _screened(distance: float, query: Address, d: int, frame: Frame) -> float:
     return 2 * distance * frame.gain * frame.gain
 
 
-FORM = Form(
+FORM = MetricForm(
     COSINE.name,
     metric=COSINE,
     unit_rows=True,

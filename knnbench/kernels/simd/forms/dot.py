@@ -15,7 +15,7 @@ from knnbench.kernels.simd.codegen.vectors import F64, Address, Code, Pointer, V
 from knnbench.kernels.simd.core import tile
 from knnbench.kernels.simd.core.exact import QUICK_DIMS, QUICK_ERROR, Load, quick_product, sum_over, unit_factor
 from knnbench.kernels.simd.core.pack import Frame
-from knnbench.kernels.simd.forms.form import Form
+from knnbench.kernels.simd.forms.form import MetricForm
 
 # With the query's length and the rows' scale both within 2 to this power of 1, no screened product leaves float64.
 _LARGEST_EXPONENT = 400
@@ -92,7 +92,7 @@ def _screened(distance: float, query: Address, d: int, frame: Frame) -> float:
     return (distance + _product(query, frame.centre, d)) * unit_factor(query, d) * frame.gain
 
 
-FORM = Form(
+FORM = MetricForm(
     DOT.name,
     metric=DOT,
     distance=_distance,

@@ -14,7 +14,7 @@ from knnbench.kernels.simd.codegen.vectors import F64, Address, Code, Pointer, V
 from knnbench.kernels.simd.core import tile
 from knnbench.kernels.simd.core.exact import QUICK_DIMS, QUICK_ERROR, squared_gap, sum_of_squares
 from knnbench.kernels.simd.core.pack import Frame
-from knnbench.kernels.simd.forms.form import Form
+from knnbench.kernels.simd.forms.form import MetricForm
 
 
 @generated(types.float64)
@@ -88,7 +88,7 @@ def _squared(roots: Array) -> Array:
     return squares
 
 
-FORM = Form(
+FORM = MetricForm(
     EUCLIDEAN.name,
     metric=EUCLIDEAN,
     distance=_distance,

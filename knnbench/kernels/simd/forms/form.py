@@ -26,7 +26,7 @@ def _no_grid(queries: Address, m: int, d: int, frame: Frame) -> float:
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Form(Static):
+class MetricForm(Static):
     """Pairwise and search are compiled once for each form that is used, with its fields as constants."""
 
     metric: Metric
@@ -77,5 +77,5 @@ class Form(Static):
     screened: Compiled
 
     # A metric that orders rows as another does is searched as that one, and converts the distances at the end.
-    searched_as: "Form | None" = None
+    searched_as: "MetricForm | None" = None
     from_searched: Callable[[Array], Array] = lambda distances: distances

@@ -15,7 +15,7 @@ from knnbench.kernels.simd.codegen.vectors import F64, Address, Code, Pointer, V
 from knnbench.kernels.simd.core import quantize, tile
 from knnbench.kernels.simd.core.exact import QUICK_DIMS, QUICK_ERROR, is_finite, sum_over
 from knnbench.kernels.simd.core.pack import Frame
-from knnbench.kernels.simd.forms.form import Form
+from knnbench.kernels.simd.forms.form import MetricForm
 
 
 @generated(types.float64)
@@ -62,7 +62,7 @@ def _screened(distance: float, query: Address, d: int, frame: Frame) -> float:
     return distance * frame.gain
 
 
-FORM = Form(
+FORM = MetricForm(
     MANHATTAN.name,
     metric=MANHATTAN,
     distance=_distance,

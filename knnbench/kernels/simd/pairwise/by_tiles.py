@@ -18,7 +18,7 @@ from knnbench.kernels.simd.core.exact import squared_gap
 from knnbench.kernels.simd.core.pack import Frame, Staging, pack, staging_for
 from knnbench.kernels.simd.core.rounding import slab_dims, trusted_share
 from knnbench.kernels.simd.forms import FORMS
-from knnbench.kernels.simd.forms.form import Form
+from knnbench.kernels.simd.forms.form import MetricForm
 from knnbench.kernels.simd.pairwise.steps import Doubt, finish_row, sum_tile
 
 
@@ -107,7 +107,7 @@ def fill_by_tiles(metric: Metric) -> Compiled:
 
 
 @helper
-def _recomputed(form: Form, a: Address, b: Address, d: int) -> float:
+def _recomputed(form: MetricForm, a: Address, b: Address, d: int) -> float:
     return form.quick_distance(a, b, d, form.factor(a, d), form.factor(b, d))
 
 

@@ -7,7 +7,7 @@ from numba import types
 from knnbench.kernels.simd.codegen.host import VECTORS
 from knnbench.kernels.simd.codegen.vectors import I64, Code, Pointer, Value, generated, lanes_of
 from knnbench.kernels.simd.core import tile
-from knnbench.kernels.simd.forms.form import Form
+from knnbench.kernels.simd.forms.form import MetricForm
 
 
 class Doubt(NamedTuple):
@@ -20,7 +20,7 @@ class Doubt(NamedTuple):
 
 @generated()
 def sum_tile(
-    code: Code, form: Form, expanded: Value, strip: Pointer, panel: Pointer, d: Value, sums: Pointer, add: Value
+    code: Code, form: MetricForm, expanded: Value, strip: Pointer, panel: Pointer, d: Value, sums: Pointer, add: Value
 ) -> None:
     """Write a tile's sums over `d` dimensions, or with `add`, add them to those of earlier dimensions."""
 
@@ -40,7 +40,14 @@ def sum_tile(
 
 @generated(types.int64)
 def finish_row(
-    code: Code, form: Form, doubt: Doubt, sums: Pointer, own_square: Value, squares: Pointer, out: Pointer, count: Value
+    code: Code,
+    form: MetricForm,
+    doubt: Doubt,
+    sums: Pointer,
+    own_square: Value,
+    squares: Pointer,
+    out: Pointer,
+    count: Value,
 ) -> Value:
     """Write `count` distances from a row of a tile. Returns a bit for each that is in doubt."""
     lanes = lanes_of(out.element)

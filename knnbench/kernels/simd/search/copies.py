@@ -47,7 +47,11 @@ def first_copies(rows: RowReader) -> Array:
     return _copies(rows)[0]
 
 
+def earlier_copies(rows: RowReader) -> Array:
+    return _copies(rows)[1]
+
+
 def without_surplus_copies(train: RowReader, k: int) -> RowReader:
-    needed = np.flatnonzero(_copies(train)[1] < k)
+    needed = np.flatnonzero(earlier_copies(train) < k)
     # Gathering rows costs a copy, which a few duplicates do not repay.
     return train.subset(needed) if len(needed) < (1 - SURPLUS_SHARE) * train.count else train

@@ -32,7 +32,7 @@ from knnbench.kernels.simd.codegen.vectors import (
 )
 from knnbench.kernels.simd.codegen.workspace import Piece, allocate, keep_alive
 from knnbench.kernels.simd.core.exact import CHAINS
-from knnbench.kernels.simd.forms.form import Form
+from knnbench.kernels.simd.forms.form import MetricForm
 from knnbench.kernels.simd.search.ranking import Block, Ranked, Sorting, rank, sorting_for
 
 _LANES = lanes_of(F64)
@@ -73,7 +73,7 @@ def _add_row(code: Code, row: Pointer, d: Value, factor: Value, group: _Group, p
 
 
 @helper
-def _gather(form: Form, rows: Address, count: int, d: int, group: _Group, size: int) -> None:
+def _gather(form: MetricForm, rows: Address, count: int, d: int, group: _Group, size: int) -> None:
     """Make a group of `size` rows. Past `count`, the last is repeated."""
     for word in range(_words(d)):
         group.occupied[word] = 0
@@ -100,7 +100,9 @@ def _lane_sums(vectors: list[Value]) -> Value:
 
 
 @generated(types.int64)
-def _nearer(code: Code, form: Form, queries: _Group, rows: _Group, words: Value, chains: Value, w: _Workspace) -> Value:
+def _nearer(
+    code: Code, form: MetricForm, queries: _Group, rows: _Group, words: Value, chains: Value, w: _Workspace
+) -> Value:
     """A bit for each pair of a query and a row, unless it is surely no nearer than the query's `worst`."""
     pairs = list(product(range(_QUERIES), range(_LANES)))
     with code.loop(0, chains) as chain:
@@ -132,7 +134,7 @@ def _nearer(code: Code, form: Form, queries: _Group, rows: _Group, words: Value,
 
 
 @cache
-def compare_all(form: Form) -> Compiled:
+def compare_all(form: MetricForm) -> Compiled:
     @compiled("{rows}, {stored}, int64, float64[:, ::1], int64[:, ::1]")
     def search(queries: Array, train: Array, first_index: int, distances: Array, indices: Array) -> bool:
         """Merge these training rows into each query's best, all of which come before them."""

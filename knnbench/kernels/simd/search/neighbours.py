@@ -19,7 +19,7 @@ from knnbench.kernels.metrics import Metric
 from knnbench.kernels.simd import tuning
 from knnbench.kernels.simd.codegen.host import PAIR_PRODUCT
 from knnbench.kernels.simd.forms import FORMS
-from knnbench.kernels.simd.forms.form import Form
+from knnbench.kernels.simd.forms.form import MetricForm
 from knnbench.kernels.simd.search.clusters import clusters
 from knnbench.kernels.simd.search.copies import first_copies, without_surplus_copies
 from knnbench.kernels.simd.search.rows import RowReader
@@ -35,7 +35,7 @@ def fit(X_train: Array, metric: Metric) -> Callable[[Array, int], Neighbours]:
     return partial(_search, X_train, FORMS[metric])
 
 
-def _search(X_train: Array, form: Form, X_test: Array, k: int) -> Neighbours:
+def _search(X_train: Array, form: MetricForm, X_test: Array, k: int) -> Neighbours:
     m, d = X_test.shape
     cost = (m + tuning.PAIR_COST) * len(X_train) * (d + tuning.PAIR_COST)
     is_small = cost < tuning.SMALL_SEARCH_COST and m * k < tuning.SMALL_SEARCH_NEIGHBOURS
@@ -61,7 +61,7 @@ class _Detour(NamedTuple):
 
     test: RowReader
     train: RowReader
-    form: Form
+    form: MetricForm
     result: Neighbours
 
     def answer(self, stalled: Stalled, levels: list[Level]) -> None:

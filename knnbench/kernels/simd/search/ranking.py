@@ -11,7 +11,7 @@ from knnbench.kernels.jit import Compiled, compiled, helper, section
 from knnbench.kernels.simd.codegen.vectors import F64, I64, Address, Code, Value, at, generated, lanes_of
 from knnbench.kernels.simd.codegen.workspace import Piece, allocate, keep_alive
 from knnbench.kernels.simd.core.exact import QUICK_DIMS
-from knnbench.kernels.simd.forms.form import Form
+from knnbench.kernels.simd.forms.form import MetricForm
 from knnbench.kernels.simd.tuning import COUNTING_SORT_VECTORS, ROW_BATCH
 
 # The index in a place not yet filled. It loses every tie, even one at an infinite distance.
@@ -78,7 +78,7 @@ def _merge(source: Ranked, left: int, middle: int, end: int, target: Ranked, sto
 
 @helper
 def rank(
-    form: Form, query: Address, block: Block, rows: Address, count: int, best: Ranked, k: int, sorting: Sorting
+    form: MetricForm, query: Address, block: Block, rows: Address, count: int, best: Ranked, k: int, sorting: Sorting
 ) -> bool:
     """Merge `count` `rows` of the block into the query's k `best`. False if one is not finite."""
     if not count:
@@ -123,7 +123,7 @@ class _Workspace(NamedTuple):
 
 
 @cache
-def rank_all(form: Form) -> Compiled:
+def rank_all(form: MetricForm) -> Compiled:
     @compiled("{rows}, {stored}, int64, float64[:, ::1], int64[:, ::1]")
     def search(queries: Array, train: Array, first_index: int, distances: Array, indices: Array) -> bool:
         """Search without a screen, for so few queries that packing the training rows would not repay."""

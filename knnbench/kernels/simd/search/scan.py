@@ -7,7 +7,7 @@ import numpy as np
 from knnbench.kernels.contract import Array, Neighbours, require_finite_inputs
 from knnbench.kernels.simd import tuning
 from knnbench.kernels.simd.core.split import Costs, split
-from knnbench.kernels.simd.forms.form import Form
+from knnbench.kernels.simd.forms.form import MetricForm
 from knnbench.kernels.simd.search.exhaustive import compare_all
 from knnbench.kernels.simd.search.ranking import NOBODY, rank_all
 from knnbench.kernels.simd.search.rows import RowReader
@@ -32,7 +32,7 @@ class _Found(NamedTuple):
     stalled_at: Array
 
 
-def scan(test: RowReader, train: RowReader, form: Form, level: Level, result: Neighbours) -> Stalled | None:
+def scan(test: RowReader, train: RowReader, form: MetricForm, level: Level, result: Neighbours) -> Stalled | None:
     """Write to `result` the neighbours of each query that does not stall."""
     m, n, d, k = test.count, train.count, train.width, result[0].shape[1]
     costs = _costs(train, m, k, level)
@@ -89,7 +89,7 @@ def _block_rows(train: RowReader, m: int, k: int, costs: Costs, threads: int) ->
 
 
 @np.errstate(over="ignore")
-def scan_small(X_test: Array, X_train: Array, form: Form, k: int) -> Neighbours:
+def scan_small(X_test: Array, X_train: Array, form: MetricForm, k: int) -> Neighbours:
     """For inputs that are ready to read, and so small that planning would take longer than the search."""
     found = _nothing_found(len(X_test), k)
     if not _search_block(X_test, X_train, 0, form, Level.SMALL, found):
@@ -105,7 +105,7 @@ def _nothing_found(m: int, k: int) -> _Found:
     return found
 
 
-def _search_block(queries: Array, block: Array, first: int, form: Form, level: Level, found: _Found) -> bool:
+def _search_block(queries: Array, block: Array, first: int, form: MetricForm, level: Level, found: _Found) -> bool:
     form, dtypes = form.searched_as or form, (queries.dtype, block.dtype)
     if len(queries) <= tuning.UNSCREENED_QUERIES or 2 * found.distances.shape[1] > len(block):
         return rank_all(form)[dtypes](queries, block, first, found.distances, found.indices)

@@ -11,7 +11,7 @@ from knnbench.kernels.simd.codegen.host import ROWS
 from knnbench.kernels.simd.codegen.vectors import Address, at, lowest_bit, prefetch
 from knnbench.kernels.simd.codegen.workspace import keep_alive
 from knnbench.kernels.simd.core.exact import unit_factor
-from knnbench.kernels.simd.forms.form import Form
+from knnbench.kernels.simd.forms.form import MetricForm
 from knnbench.kernels.simd.search.ranking import NOBODY, Block, Ranked, rank
 from knnbench.kernels.simd.search.shortlist import Shortlist, limit_from_uppers, tighten
 from knnbench.kernels.simd.search.steps import WIDTH, Operand, coarse_tile, fine_tile, keep_least, lanes_under
@@ -37,7 +37,7 @@ _RANK, _SKIP_TIES, _STALL, _GIVE_UP = range(4)
 
 
 @cache
-def screen(form: Form) -> Compiled:
+def screen(form: MetricForm) -> Compiled:
     @compiled("{rows}, {stored}, int64, int64, float64[:, ::1], int64[:, ::1], int64[::1]")
     def search(
         queries: Array, train: Array, first_index: int, level: int, distances: Array, indices: Array, stalled_at: Array
@@ -103,7 +103,7 @@ def screen(form: Form) -> Compiled:
 
 
 @section
-def _enter(form: Form, s: Task, i: int, kth_so_far: float) -> None:
+def _enter(form: MetricForm, s: Task, i: int, kth_so_far: float) -> None:
     if (form.unit_rows or not form.moves_queries) and unit_factor(at(s.queries, i * s.d), s.d) == 0:
         # A zero query has no direction, so every row ties and the first k win.
         s.counts[i] = min(s.k, s.n)
@@ -131,7 +131,7 @@ def _is_active(s: Task, first: int) -> bool:
 
 
 @section
-def _tile(form: Form, s: Task, first: int, place: int, limits: Address) -> int:
+def _tile(form: MetricForm, s: Task, first: int, place: int, limits: Address) -> int:
     strip = Operand(at(s.test.values, first * s.depth), at(s.test.steps, first))
     panel = Operand(at(s.held.values, place * s.depth * WIDTH), at(s.held.steps, place * WIDTH))
     starts = at(s.held.lower, place * WIDTH)
@@ -141,7 +141,7 @@ def _tile(form: Form, s: Task, first: int, place: int, limits: Address) -> int:
 
 
 @section
-def _set_first_limits(form: Form, s: Task, first: int, n_held: int) -> None:
+def _set_first_limits(form: MetricForm, s: Task, first: int, n_held: int) -> None:
     """Set a strip's limits before any hit is recorded, as at first nearly every row would be one.
 
     The first panels are dealt into a few sets. The least upper bound in each lane of a set belongs to a row
@@ -184,7 +184,7 @@ def _record_hits(s: Task, i: int, sums: Address, place: int) -> bool:
 
 
 @section
-def _rank_shortlist(form: Form, s: Task, i: int, best: Ranked, first_index: int) -> float:
+def _rank_shortlist(form: MetricForm, s: Task, i: int, best: Ranked, first_index: int) -> float:
     """Returns the limit that the query's k-th distance now sets."""
     own = Ranked(at(best.distances, i * s.k), at(best.indices, i * s.k))
     query, rows = at(s.queries, i * s.d), at(s.lists.rows, i * s.room)
@@ -195,7 +195,7 @@ def _rank_shortlist(form: Form, s: Task, i: int, best: Ranked, first_index: int)
 
 
 @section
-def _remedy(form: Form, s: Task, i: int, level: int, ranked: int, seen: int, rank_cost: int, width: float) -> int:
+def _remedy(form: MetricForm, s: Task, i: int, level: int, ranked: int, seen: int, rank_cost: int, width: float) -> int:
     """`ranked` counts the rows that all queries have had to rank, out of the first `seen`."""
     ranking = (ranked - tuning.FREE_SHORTLISTS * s.counts[i]) * rank_cost
     slows_the_tile = ranking > tuning.STALL_SHARE * s.m * seen * (s.depth + tuning.PAIR_COST)

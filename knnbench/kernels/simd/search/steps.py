@@ -7,7 +7,7 @@ from numba import types
 from knnbench.kernels.simd.codegen.host import PAIR_PRODUCT, PANEL_BYTES, ROWS, VECTORS
 from knnbench.kernels.simd.codegen.vectors import F32, I32, I64, Address, Code, Pointer, Value, generated
 from knnbench.kernels.simd.core import tile
-from knnbench.kernels.simd.forms.form import Form
+from knnbench.kernels.simd.forms.form import MetricForm
 
 WIDTH = PANEL_BYTES // 4
 LANES = WIDTH // VECTORS
@@ -41,7 +41,14 @@ class Operand(NamedTuple):
 
 @generated(types.int64)
 def fine_tile(
-    code: Code, form: Form, strip: Operand, panel: Operand, d: Value, starts: Pointer, limits: Pointer, spill: Pointer
+    code: Code,
+    form: MetricForm,
+    strip: Operand,
+    panel: Operand,
+    d: Value,
+    starts: Pointer,
+    limits: Pointer,
+    spill: Pointer,
 ) -> Value:
     return _hits(
         code, tile.tile(code, form.screen_step, strip.values, panel.values, d, _vectors(starts)), limits, spill
@@ -51,7 +58,7 @@ def fine_tile(
 @generated(types.int64)
 def coarse_tile(
     code: Code,
-    form: Form,
+    form: MetricForm,
     strip: Operand,
     panel: Operand,
     depth: Value,

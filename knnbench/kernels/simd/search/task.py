@@ -15,7 +15,7 @@ from knnbench.kernels.simd.core.centre import find_centre, find_scale
 from knnbench.kernels.simd.core.pack import Frame, Staging, pack, staging_for
 from knnbench.kernels.simd.core.quantize import GRID_ERROR
 from knnbench.kernels.simd.core.rounding import screen_error
-from knnbench.kernels.simd.forms.form import Form
+from knnbench.kernels.simd.forms.form import MetricForm
 from knnbench.kernels.simd.search.ranking import Sorting, sorting_for
 from knnbench.kernels.simd.search.shortlist import Shortlist
 from knnbench.kernels.simd.search.steps import LANES, WIDTH
@@ -74,7 +74,7 @@ def query_bytes(d: int, k: int) -> int:
 
 
 @helper
-def start_task(form: Form, queries: Array, train: Array, k: int, coarse: bool) -> tuple[Task, Array, Array]:
+def start_task(form: MetricForm, queries: Array, train: Array, k: int, coarse: bool) -> tuple[Task, Array, Array]:
     """Also returns two arrays of memory, which the caller must keep alive."""
     m, (n, d) = len(queries), train.shape
     centres, centre_memory = allocate(_Centres(found=Piece(np.float64, d), origin=Piece(np.float64, d)))
@@ -136,7 +136,7 @@ def start_task(form: Form, queries: Array, train: Array, k: int, coarse: bool) -
 
 
 @section
-def pack_strip(form: Form, s: Task, first: int) -> bool:
+def pack_strip(form: MetricForm, s: Task, first: int) -> bool:
     """Pack the queries from `first`. False if one is not finite."""
     rows, strip = at(s.queries, first * s.d), at(s.test.values, first * s.depth)
     finite = pack(rows, s.m - first, s.d, s.query_frame, s.staging, strip, ROWS)
@@ -151,7 +151,7 @@ def pack_strip(form: Form, s: Task, first: int) -> bool:
 
 
 @section
-def pack_panel(form: Form, s: Task, place: int, first: int) -> bool:
+def pack_panel(form: MetricForm, s: Task, place: int, first: int) -> bool:
     """Pack the training rows from `first` as a panel of the block. False if one is not finite."""
     rows, panel = at(s.train, first * s.d), at(s.held.values, place * s.depth * WIDTH)
     finite = pack(rows, s.n - first, s.d, s.train_frame, s.staging, panel, WIDTH)
@@ -179,7 +179,7 @@ def shortlist(s: Task, i: int) -> Shortlist:
 
 
 @section
-def limit_from_distance(form: Form, s: Task, i: int, kth: float) -> float:
+def limit_from_distance(form: MetricForm, s: Task, i: int, kth: float) -> float:
     """What a tile's sum must be under for its row to beat, or tie with, the exact distance `kth`."""
     limit = math.inf
     if kth < math.inf and s.test.margin[i] < math.inf:

@@ -1,4 +1,4 @@
-"""Between the caller and a GPU kernel: moving rows to the card, checking them there, and bringing results back."""
+"""Between the caller and a GPU kernel: moving rows to the GPU, checking them there, and bringing results back."""
 
 import warnings
 from collections.abc import Callable, Iterator
@@ -28,7 +28,7 @@ def name() -> str:
 
 
 def finished(call: Callable[[], Any]) -> Any:
-    """The call's result, once the card has done the work that it queued."""
+    """The call's result, once the GPU has done the work that it queued."""
     result = call()
     if not is_interpreted():
         torch.cuda.synchronize()
@@ -41,12 +41,12 @@ def release_memory() -> None:
 
 @cache
 def block_values(device: torch.device) -> int:
-    """How many entries to work on at a time. At the worst each takes 64 bytes, and all an eighth of the card."""
+    """How many entries to work on at a time. At the worst each takes 64 bytes, and all an eighth of the GPU."""
     return 1 << 22 if is_interpreted() else torch.cuda.get_device_properties(device).total_memory // 512
 
 
 def recognize(values: Any) -> Any:
-    """A tensor on a card in the form that the input checks take. Anything else is left as it is."""
+    """A tensor on a GPU in the form that the input checks take. Anything else is left as it is."""
     if not isinstance(values, Tensor) or values.device.type != _KIND or values.layout != torch.strided:
         return values
     kind = values.dtype
@@ -71,7 +71,7 @@ def download(result: Any, out: Array | None = None) -> Any:
 
 
 def pairwise(code: Any, X_test: Matrix, X_train: Matrix, metric: Metric, dtype: np.dtype[Any], out: Any) -> Any:
-    """The result is where `X_test` is. One for the host is made in blocks, and so need not fit on the card."""
+    """The result is where `X_test` is. One for the host is made in blocks, and so need not fit on the GPU."""
     m, n = len(X_test), len(X_train)
     with _working_on(X_train, X_test) as device:
         test, train = _checked(X_test, "X_test", dtype, device), _checked(X_train, "X_train", dtype, device)
@@ -90,7 +90,7 @@ def pairwise(code: Any, X_test: Matrix, X_train: Matrix, metric: Metric, dtype: 
 
 
 def fit(code: Any, X_train: Matrix, metric: Metric, dtype: np.dtype[Any]) -> Callable[[Matrix, int], Any]:
-    """The training rows stay on the card from search to search."""
+    """The training rows stay on the GPU from search to search."""
     with _working_on(X_train) as device:
         train = _checked(X_train, "X_train", dtype, device)
         nearest = code.fit(train, metric)
@@ -106,7 +106,7 @@ def fit(code: Any, X_train: Matrix, metric: Metric, dtype: np.dtype[Any]) -> Cal
 
 @contextmanager
 def _working_on(*matrices: Matrix) -> Iterator[torch.device]:
-    """The card that holds the first resident matrix, made current, as Triton launches on the current one."""
+    """The GPU that holds the first resident matrix, made current, as Triton launches on the current one."""
     device = next((matrix.tensor.device for matrix in matrices if isinstance(matrix, Resident)), torch.device(_KIND))
     try:
         with torch.cuda.device_of(probe := torch.empty(0, device=device)), np.errstate(all="ignore"):
