@@ -52,8 +52,13 @@ def history(
     from knnbench.store.folder import new_folder, require_usable
 
     require_usable(out)
-    with progress_bar() as progress:
-        timeline = history(Request(commits, as_share(threshold), samples, build, fresh), Options(**given), progress)
+    request = Request(commits, as_share(threshold), samples, build, fresh)
+    try:
+        with progress_bar() as progress:
+            timeline = history(request, Options(**given), progress)
+    except KeyboardInterrupt:
+        print("Interrupted. The same command, without --fresh, goes on from here.", file=sys.stderr)
+        raise
     print((as_json if json else as_text)(timeline))
     with new_folder(out, "history_") as folder:
         require_no_other_history(folder / "history.json", timeline)

@@ -93,9 +93,8 @@ class Examiner:
     def _runs_own_code(self, kernels: list[Kernel]) -> bool:
         worker = self._worker
         worker.take(kernels)
-        if (worker.error or worker.lacks or not self._surveyed) and self._put_right(
-            worker.error or " ".join(worker.lacks.values())
-        ):
+        failure = worker.error or " ".join(worker.lacks.values())
+        if (failure or not self._surveyed) and self._put_right(failure):
             return False
         if worker.error:
             raise CaseError(Status.FAILED, worker.error)

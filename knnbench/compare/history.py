@@ -12,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from knnbench.compare import screening
 from knnbench.compare.cases import comparison_plan, thread_option
@@ -25,8 +26,10 @@ from knnbench.compare.repository import Commit, Repository
 from knnbench.compare.side import Side
 from knnbench.compare.timeline import FEWEST_PAIRS, UNTIMED, Timeline
 from knnbench.errors import InputError
+from knnbench.kernels.user.code import UserCode
 from knnbench.measure.sweep import Progress
 from knnbench.plan.options import Options
+from knnbench.worker.handle import STARTING_LIMIT, CaseError
 
 BUDGET = 600.0
 _MOST_COPIES = 4  # of commits, kept at hand in case they need more pairs
@@ -87,14 +90,16 @@ class _Walk:
         side = Side(commit[:8], self.repository, commit, self.interpreter, self.folder / commit[:12])
         return Examiner(side, thread_option(self.options), self.request.build)
 
+    def about(self, code: UserCode, request: str, limit: float = STARTING_LIMIT) -> Any:
+        """The plan is made for the code of the first commit."""
+        try:
+            return self.base.about(code, request, limit)
+        except CaseError as error:
+            raise CaseError(error.status, f"at the first commit, {self.base.side.label}: {error}") from None
+
     def begin(self) -> Timeline:
         base = self.base
-        try:
-            self.plan = comparison_plan(self.options, base, BUDGET)
-        except InputError as error:
-            if not str(error).startswith("kernel "):
-                raise
-            raise InputError(f"at the first commit, {base.side.label}: {error}") from None
+        self.plan = comparison_plan(self.options, self, BUDGET)
         base.prepare(self.plan)
         if base.error:
             raise InputError(f"the first commit, {base.side.label}, {base.error}")
@@ -137,14 +142,22 @@ class _Walk:
             head.close()
         # A commit that did not build is left out of the journal, as that may be down to the network.
         if not head.error:
-            for _ in range(FEWEST_PAIRS):
-                if timed := [outcome for outcome in timed if outcome.verdict not in UNTIMED]:
-                    add_pair(timed, self.base, head, math.inf)
+            self._add_pairs(timed, head)
             self.journal.outcomes[self.timeline.commits[place].hash] = self.timeline.outcomes[place]
             self.journal.save(self.file)
         self.prepared[place] = head
         if len(self.prepared) > _MOST_COPIES:
             shutil.rmtree(self.prepared.pop(next(iter(self.prepared))).side.folder, ignore_errors=True)
+
+    def _add_pairs(self, timed: list[Outcome], head: Examiner) -> None:
+        for _ in range(FEWEST_PAIRS):
+            if not (timed := [outcome for outcome in timed if outcome.verdict not in UNTIMED]):
+                return
+            counts = [len(outcome.log_ratios) for outcome in timed]
+            add_pair(timed, self.base, head, math.inf)
+            for outcome, count in zip(timed, counts, strict=True):
+                if len(outcome.log_ratios) == count and outcome.verdict not in UNTIMED:
+                    outcome.verdict = "failed"  # or it would be asked for more pairs for ever
 
     def _prepare(self, place: int) -> Examiner:
         head = self._examiner(place)

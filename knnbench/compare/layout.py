@@ -16,6 +16,10 @@ BINARIES = (".so", ".pyd", ".dylib", ".dll")
 PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
 # These can compile a project that holds nothing but Python.
 _COMPILERS = re.compile(r"ext[-_]modules|cythonize|mypyc|pythran|nuitka|cffi_modules|mesonpy|scikit[-_]build|maturin")
+_PROJECT_NAME = re.compile(
+    r"""(?:^\[(?:project|tool\.poetry|metadata)\].*?^|\bsetup\s*\(.*?\b)name\s*=\s*["']?([\w.-]+)""",
+    re.MULTILINE | re.DOTALL,
+)
 # A module in one of these may bear a library's name without being that library.
 _ASIDE = {"test", "tests", "testing", "doc", "docs", "example", "examples", "benchmarks", "fixtures", "stubs"}
 
@@ -25,13 +29,15 @@ def stem(path: PurePath) -> str:
     return path.name.partition(".")[0]
 
 
-def files_under(folder: Path) -> list[PurePath]:
+def files_under(folder: Path, endings: tuple[str, ...] = ("",)) -> list[PurePath]:
     """Relative to it, and without hidden folders, caches and environments."""
     found = []
     for parent, folders, names in os.walk(folder):
-        skipped = "pyvenv.cfg" in names or "conda-meta" in folders
-        folders[:] = [] if skipped else [name for name in folders if not name.startswith((".", "__py", "node_mod"))]
-        found += [] if skipped else [PurePath(parent, name).relative_to(folder) for name in names]
+        if "pyvenv.cfg" in names or "conda-meta" in folders:
+            folders.clear()
+            continue
+        folders[:] = [name for name in folders if not name.startswith((".", "__pycache__", "node_modules"))]
+        found += [PurePath(parent, name).relative_to(folder) for name in names if name.endswith(endings)]
     return found
 
 
@@ -60,9 +66,12 @@ class Layout:
         return next(filter(None, found), None)
 
     @cached_property
-    def native_sources(self) -> dict[str, PurePath]:
-        """By stem, which is usually the name of what is built from it."""
-        return {stem(file): file for file in reversed(self.files) if file.suffix.lower() in NATIVE_SOURCES}
+    def _native_sources(self) -> list[PurePath]:
+        return [file for file in self.files if file.suffix.lower() in NATIVE_SOURCES and _ASIDE.isdisjoint(file.parts)]
+
+    def source_of(self, binary: str) -> PurePath | None:
+        """What is built from a file usually bears its name, as _fast does that of fast.c."""
+        return next((file for file in self._native_sources if stem(file).lstrip("_") == binary.lstrip("_")), None)
 
     @cached_property
     def projects(self) -> dict[PurePath, str]:
@@ -76,15 +85,12 @@ class Layout:
 
     @cached_property
     def project_names(self) -> set[str]:
-        names = re.compile(r"""\bname\s*=\s*["']?([\w.-]+)""")
-        return {normalized(name) for text in self.projects.values() for name in names.findall(text)}
+        return {normalized(name) for text in self.projects.values() for name in _PROJECT_NAME.findall(text)}
 
     def project_of(self, path: PurePath) -> PurePath | None:
         return next((folder for folder in (path, *path.parents) if folder in self.projects), None)
 
     def compiles(self, project: PurePath) -> bool:
         """Whether a plain copy would lack compiled code that an installation has."""
-        return bool(_COMPILERS.search(self.projects[project])) or any(
-            self.project_of(source) == project and _ASIDE.isdisjoint(source.parts)
-            for source in self.native_sources.values()
-        )
+        holds_sources = any(self.project_of(source) == project for source in self._native_sources)
+        return holds_sources or bool(_COMPILERS.search(self.projects[project]))

@@ -38,10 +38,8 @@ class Turn(NamedTuple):
 
 def log_ratio(turns: list[Turn]) -> float:
     """Going first has a cost of its own, so this is the median over all ways to take one turn of each order."""
-    orders = (
-        [math.log(turn.head / turn.base) for turn in turns if turn.head_first is first] for first in (False, True)
-    )
-    one, other = orders
+    one = [math.log(turn.head / turn.base) for turn in turns if turn.head_first]
+    other = [math.log(turn.head / turn.base) for turn in turns if not turn.head_first]
     return median((a + b) / 2 for a in one or other for b in other or one)
 
 
@@ -86,9 +84,8 @@ class _Pair:
             started = time.monotonic()
             list(self.both.map(SideWorker.start, self.workers))
             # Processes that were slow to start are worth timing for longer.
-            self.effort = self.effort or min(
-                max((time.monotonic() - started) / self.cases, _LEAST_EFFORT), _MOST_EFFORT
-            )
+            share = (time.monotonic() - started) / self.cases
+            self.effort = self.effort or min(max(share, _LEAST_EFFORT), _MOST_EFFORT)
             with self.trials.holding(base, case), self.trials.holding(head, case):
                 turns = self._turns(outcome)
         except CaseError as error:
@@ -125,12 +122,12 @@ class _Pair:
         clean_orders: set[int] = set()
         spent, lost = 0.0, 0.0
         while (len(clean_orders) < 2 or spent < self.effort) and (len(turns) < 2 or lost < _PATIENCE):
-            offset = self.shuffler.randrange(1 << 21)
+            offset, started = self.shuffler.randrange(1 << 21), time.monotonic()
             blocks = {side: block(side, loops[side], offset) for side in (a, 1 - a)}
             turns.append(turn := Turn(blocks[0][0], blocks[1][0], a == 1, blocks[0][1] or blocks[1][1]))
             if is_gross(*expected) and is_gross(turn.base, turn.head):
                 return [turn._replace(disturbed=False)]
-            seconds = loops[0] * turn.base + loops[1] * turn.head
+            seconds = time.monotonic() - started  # on a busy machine, far more than the blocks took
             if turn.disturbed:
                 lost, core = lost + seconds, core + 1
             else:

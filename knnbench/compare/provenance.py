@@ -15,8 +15,9 @@ from typing import NamedTuple
 from urllib.parse import urlparse
 from urllib.request import url2pathname
 
-from knnbench.compare.layout import BINARIES, Layout, files_under, stem
+from knnbench.compare.layout import BINARIES, Layout, stem
 from knnbench.compare.side import Side
+from knnbench.compare.unbuilt import Wants, is_version_stamp
 from knnbench.errors import InputError
 
 _BUILD_ADVICE = "say how to build it, as in --build make"
@@ -42,7 +43,6 @@ class Provenance:
         assert side.repository
         self.side, self.repository = side, side.repository
         self.working = Layout(side.tree, map(PurePath, self.repository.working_files))
-        self._texts: dict[PurePath, str] = {}
 
     def own_files(self, imports: Imports) -> set[PurePath]:
         """What was loaded from the side: by its place in the repository, or else in the build."""
@@ -63,12 +63,14 @@ class Provenance:
             return True
 
         own = self.own_files(imports)
-        touched = filter(None, map(layout.project_of, own))
+        touched = set(filter(None, map(layout.project_of, own)))
         if side.install(filter(layout.compiles, touched)):
             return True
 
-        untracked = dict(self._untracked(imports, own))
-        if stamps := {name: str(side.tree / file) for name, file in untracked.items() if self._is_version_stamp(file)}:
+        wants = Wants(side, imports.missed, own)
+        untracked = dict(wants.ignored_files(self.repository))
+        files = {name: side.tree / file for name, file in untracked.items()}
+        if stamps := {name: str(file) for name, file in files.items() if is_version_stamp(file)}:
             side.borrowed |= stamps
             return True
 
@@ -78,7 +80,7 @@ class Provenance:
             side.hidden += absent
             return True
 
-        unbuilt = {} if side.build else dict(self._unbuilt(imports, own))
+        unbuilt = {} if side.build else dict(wants.native_sources())
         if side.install(self._projects_for([*strays, *untracked, *unbuilt], [*untracked.values(), *unbuilt.values()])):
             return True
         for name, file in strays.items():
@@ -131,11 +133,7 @@ class Provenance:
                 if not self._has_an_owner(name):
                     return True
         is_extension = file.suffix in BINARIES and "." not in name
-        return is_extension and name.lstrip("_") in self._source_stems and not self._has_an_owner(name)
-
-    @cached_property
-    def _source_stems(self) -> dict[str, PurePath]:
-        return {name.lstrip("_"): file for name, file in self.side.layout.native_sources.items()}
+        return is_extension and bool(self.side.layout.source_of(name)) and not self._has_an_owner(name)
 
     @cached_property
     def _installed_from_here(self) -> set[Path]:
@@ -152,68 +150,3 @@ class Provenance:
 
     def _has_an_owner(self, module: str) -> bool:
         return module.partition(".")[0] in self.side.interpreter.top_level_names
-
-    @cached_property
-    def _ignored_code(self) -> list[PurePath]:
-        """The modules and libraries of the working tree that git ignores."""
-        found: list[PurePath] = []
-        for entry in self.repository.ignored:
-            path = PurePath(entry)
-            if not entry.endswith("/"):
-                found += [path] if path.suffix in (".py", *BINARIES) else []
-            elif not any(part.startswith((".", "__py", "node_mod")) for part in path.parts):
-                # Outside a package, Python files in an ignored folder are an old build's copies.
-                kinds = (".py", *BINARIES) if (self.side.tree / path.parent / "__init__.py").exists() else BINARIES
-                found += [path / file for file in files_under(self.side.tree / path) if file.suffix in kinds]
-        return found
-
-    def _untracked(self, imports: Imports, own: set[PurePath]) -> Iterator[tuple[str, PurePath]]:
-        """Ignored files of the working tree that the side wanted and does not have."""
-        for file in self._ignored_code:
-            parts = file.parent.parts + (() if file.name == "__init__.py" else (stem(file),))
-            for name in imports.missed:
-                tail = tuple(name.split("."))
-                root = self.side.tree.joinpath(*parts[: -len(tail)])
-                if parts[-len(tail) :] == tail and not (root / "__init__.py").exists():
-                    yield name, file
-            if file.suffix in BINARIES and self._is_named_but_absent(stem(file), file.suffix, own):
-                yield stem(file), file
-
-    def _unbuilt(self, imports: Imports, own: set[PurePath]) -> Iterator[tuple[str, PurePath]]:
-        """Native sources whose product the side wanted. A fallback in Python may be hiding the lack."""
-        own_packages = {name for name, file in imports.files.items() if Path(file).is_relative_to(self.side.copy)}
-        for name in imports.missed:
-            package, _, last = name.rpartition(".")
-            if (source := self._source_stems.get(last.lstrip("_"))) and (not package or package in own_packages):
-                yield name, source
-        for name, source in self.side.layout.native_sources.items():
-            if self._is_named_but_absent(f"lib{name}", ".so", own) or self._is_named_but_absent(name, ".so", own):
-                yield f"the library {name}", source
-
-    def _is_named_but_absent(self, library: str, suffix: str, own: set[PurePath]) -> bool:
-        """A library for ctypes is opened by its path, so the only sign of the want is its name in the source."""
-        if any(stem(file) == library and file.suffix in BINARIES for file in own):
-            return False
-        named = rf"\b{re.escape(library)}" + (r"\b" if library.startswith("lib") else re.escape(suffix))
-        if not any(re.search(named, self._text(file)) for file in own if file.suffix == ".py"):
-            return False
-        return not any(
-            stem(file) == library and file.suffix in BINARIES
-            for folder in self.side.own_folders
-            for file in files_under(folder)
-        )
-
-    def _text(self, file: PurePath) -> str:
-        if file not in self._texts:
-            path = self.side.copy / file
-            self._texts[file] = path.read_text("latin-1") if path.is_file() else ""
-        return self._texts[file]
-
-    def _is_version_stamp(self, file: PurePath) -> bool:
-        """Such as setuptools-scm writes. It has no bearing on speed, so both sides may share the working tree's."""
-        if file.suffix != ".py":
-            return False
-        text = (self.side.tree / file).read_text("latin-1")
-        has_code = re.search(r"^\s*(def|class) ", text, re.MULTILINE)
-        is_named_so = re.fullmatch(r"(\w*_)?version_*", stem(file))
-        return bool(is_named_so or (not has_code and re.search("(?i)version|commit|revision|git_?(sha|hash)", text)))

@@ -20,7 +20,7 @@ from knnbench.worker.revision import Placement
 # Both sides get these, and so neither's idle threads spin while the other is timed.
 _QUIET_WHEN_IDLE = {"OPENBLAS_THREAD_TIMEOUT": "4", "OMP_WAIT_POLICY": "passive", "KMP_BLOCKTIME": "0"}
 # The measuring code is this knnbench. What it needs and the side's environment lacks is lent from ours, until
-# `load_revision` replaces the path.
+# `enter` replaces the path.
 _BOOT = """
 import importlib.util, json, sys
 package, sys.path[:], parent = json.loads(sys.argv[1])
@@ -119,9 +119,8 @@ class Side:
         sites = [self.build.site] if self.build else []
         inherited = [self._moved(Path(entry)) for entry in self.interpreter.path]
         # What the user's path takes from the working tree comes first, or an installed copy could win.
-        first = [self.copy / root for root in self.roots] + [
-            path for path in inherited if path.is_relative_to(self.copy) and self.repository
-        ]
+        moved = [path for path in inherited if self.repository and path.is_relative_to(self.copy)]
+        first = [*(self.copy / root for root in self.roots), *moved]
         return Placement(
             cwd=str(here),
             own=list(map(str, self.own_folders)) if self.repository else [],
@@ -175,7 +174,10 @@ class SideWorker(Worker):
         if self.side.layout.root_of("knnbench", is_package=True):
             self.close()
         self.kernels = kernels
-        self._load_kernels() if self._process else self.start()
+        if self._process:
+            self._load_kernels()
+        else:
+            self.start()
 
     def _load_kernels(self) -> None:
         sources = {kernel.name: self.side.own_version(kernel.key) for kernel in self.kernels}

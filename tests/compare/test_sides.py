@@ -94,6 +94,7 @@ def test_an_import_at_the_first_call_is_held_to_the_rule_too(commit, install, ru
 
 def test_a_library_is_not_replaced_by_a_file_of_the_same_name(commit, install, runs):
     commit({"dist.py": telling("from library import NAME"), "backends/library.py": "NAME = 'a namesake'"})
+    commit({"pyproject.toml": "[project]\nname = 'ours'\n[[tool.uv.index]]\nname = 'library'"})
     record = {"library-1.dist-info/METADATA": "Name: library\nVersion: 1", "library-1.dist-info/RECORD": "library.py,,"}
     install(record | {"library.py": "NAME = 'the library'"})
     assert runs("HEAD") == "the library"
@@ -138,13 +139,24 @@ def test_a_build_command_sees_its_own_commit_and_runs_once_for_it(commit, runs, 
         runs("HEAD", build="echo 'x.c:3:1: error: no way'; false")
 
 
+def test_an_extension_that_was_installed_by_hand_is_refused(commit, install, runs):
+    commit({"dist.py": with_fallback("_fast"), "pyproject.toml": "[project]\nname = 'ours'"})
+    record = {"ours-1.dist-info/METADATA": "Name: ours\nVersion: 1", "ours-1.dist-info/RECORD": "_fast.py,,"}
+    install(record | {"_fast.py": "NAME = 'installed'"})
+    with pytest.raises(InputError, match="_fast came from an installed copy"):
+        runs("HEAD", build="true")
+
+
 @needs_compiler
-@pytest.mark.parametrize(("module", "kernel"), [("_fast", "pkg:l2"), ("pkg._fast", "pkg/__init__.py:l2")])
-def test_an_extension_is_built_from_the_sides_own_source(commit, install, runs, module, kernel):
-    setup = f"from setuptools import *\nsetup(packages=['pkg'], ext_modules=[Extension({module!r}, ['core.c'])])"
-    commit({"setup.py": setup, "core.c": EXTENSION % "base", "pkg/__init__.py": with_fallback(module)})
-    commit({"core.c": EXTENSION % "head"})
-    install({"_fast.py": "NAME = 'installed'"})
+@pytest.mark.parametrize(
+    ("project", "module", "kernel"), [("native/", "_fast", "pkg:l2"), ("", "pkg._fast", "pkg/__init__.py:l2")]
+)
+def test_an_extension_is_built_from_the_sides_own_source(commit, runs, project, module, kernel):
+    setup = f"from setuptools import *\nsetup(packages=[], ext_modules=[Extension({module!r}, ['core.c'])])"
+    commit(
+        {"pkg/__init__.py": with_fallback(module), f"{project}setup.py": setup, f"{project}core.c": EXTENSION % "base"}
+    )
+    commit({f"{project}core.c": EXTENSION % "head"})
     assert runs("HEAD~", kernel) == "base"
     assert not git("status", "--porcelain", "--ignored")
 
