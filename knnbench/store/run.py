@@ -84,13 +84,13 @@ class Result(Struct, forbid_unknown_fields=True):
     def round_seconds(self) -> dict[int, float]:
         """Seconds per call by the round's number: of the clean rounds, or of all if none was clean.
 
-        Rounds on a slowed core are left out too, as long as two remain for an interval.
+        Rounds on a slowed core are left out too, as long as three remain for a useful interval.
         """
         every = dict(enumerate(map(median, self.samples)))
         clean = {number: every[number] for number in every if number not in self.disturbed_rounds} or every
         paces = {number: pace for number, pace in enumerate(self.paces) if number in clean}
         steady = [number for number, pace in paces.items() if pace < _SLOWED_PACE * min(paces.values())]
-        return {number: clean[number] for number in steady} if len(steady) > 1 else clean
+        return {number: clean[number] for number in steady} if len(steady) >= 3 else clean
 
     @property
     def disturbed(self) -> bool:

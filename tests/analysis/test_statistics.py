@@ -40,12 +40,12 @@ def test_a_speedup_comes_from_the_rounds_that_were_clean_for_both():
     assert Summary(run).rows[1].speedup == pytest.approx((4, 4, 4))
 
 
-def test_rounds_on_a_slowed_core_are_left_out_while_two_remain():
+def test_rounds_on_a_slowed_core_are_left_out_while_three_remain():
     (result,) = simulated_run({"a": lambda *_: 1}, [(1, 1, 1)]).results
-    result.samples, result.paces = [[1.5], [1.0], [0.5], [1.1]], [30e-6, 20e-6, 29e-6, 21e-6]
-    assert result.round_seconds == {1: 1.0, 3: 1.1}
+    result.samples, result.paces = [[1.5], [1.0], [0.5], [1.1], [1.2]], [30e-6, 20e-6, 29e-6, 21e-6, 20e-6]
+    assert result.round_seconds == {1: 1.0, 3: 1.1, 4: 1.2}
     result.paces[3] = 30e-6
-    assert len(result.round_seconds) == 4
+    assert len(result.round_seconds) == 5
 
 
 def test_one_stalled_process_does_not_count():

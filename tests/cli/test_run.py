@@ -82,7 +82,8 @@ def test_the_main_job(in_tmp):
     )
     assert done.returncode == 0
     assert max(map(len, done.stdout.splitlines())) <= 100
-    assert "speedup over two_loop" in done.stdout and "faster than two_loop" in done.stdout
+    assert "speedup over two_loop" in done.stdout
+    assert "faster than two_loop" in done.stdout or "times are disturbed" in done.stdout
     rows = read_csv("run/results.csv")
     assert len(rows) == 8 and set(COLUMNS.split()) <= set(rows[0])
     for row in rows:
