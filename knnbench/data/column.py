@@ -106,7 +106,7 @@ class Column:
         """A pandas Series of how often each value occurs."""
         import pandas as pd
 
-        present = self.values[~self.missing]
+        present = np.empty(0) if self.holds_vectors else self.values[~self.missing]
         return pd.Series(present.astype(float) if present.dtype.char == "e" else present).value_counts(sort=False)
 
     @cached_property

@@ -106,8 +106,8 @@ def _why_not_classes(table: Table, c: int) -> str:
     if not column.holds_numbers and not column.holds_text:
         return _stray_text(table, c)
     spread = f"{counted(len(column.counts), 'different value')} in {counted(column.counts.sum(), 'row')}"
-    verdict = "does not look like classes" if column.can_be_classes else "is a measurement or a regression target"
-    return f"{table.titles([c])} {verdict}, with {spread}" + ("" if column.can_be_classes else ", not classes")
+    verdict = "does not look like classes" if column.can_be_classes else "is a regression target, not classes"
+    return f"{table.titles([c])} {verdict}, with {spread}"
 
 
 def _propose_label(table: Table, reading: Reading, draft: Draft, refused: int | None) -> None:

@@ -119,6 +119,11 @@ def test_a_mostly_empty_column_is_not_paid_for_in_rows():
     assert refusal(frame).endswith("Pass --ignore rare")
 
 
+def test_vectors_are_no_label():
+    frame = pd.DataFrame({"emb": list(IRIS.data.to_numpy()), "kind": SPECIES})
+    assert_is(load(frame, Reading(**advised(refusal(frame, label="emb")))), IRIS.data, SPECIES)
+
+
 def test_nullable_columns_and_dates():
     frame = IRIS.frame.convert_dtypes().assign(day=pd.date_range("2020-01-01", periods=150))
     frame.iloc[0, 0] = frame.iloc[1, 4] = pd.NA
