@@ -115,16 +115,17 @@ class _Pair:
 
         one_call = list(self.both.map(warm_up, (0, 1)))  # this also loads compiled code
         one_call = [block(side, 1)[0] if expected[side] < SLOW_CALL else one_call[side] for side in (0, 1)]
-        # Blocks of as many calls share the cost of a cold start equally, but a far slower side would take too long.
-        loops = [math.ceil(_BLOCK / max(min(one_call), seconds / 3)) for seconds in one_call]
         turns: list[Turn] = []
         a, before = self.shuffler.randrange(2), load.read()
         clean_orders: set[int] = set()
         spent, lost = 0.0, 0.0
         while (len(clean_orders) < 2 or spent < self.effort) and (len(turns) < 2 or lost < _PATIENCE):
             offset, started = self.shuffler.randrange(1 << 21), time.monotonic()
+            # Blocks of as many calls share a cold start's cost equally, but a far slower side would take too long.
+            loops = [math.ceil(_BLOCK / max(min(one_call), seconds / 3)) for seconds in one_call]
             blocks = {side: block(side, loops[side], offset) for side in (a, 1 - a)}
             turns.append(turn := Turn(blocks[0][0], blocks[1][0], a == 1, blocks[0][1] or blocks[1][1]))
+            one_call = [min(one_call[0], turn.base), min(one_call[1], turn.head)]  # the first may have been disturbed
             if is_gross(*expected) and is_gross(turn.base, turn.head):
                 return [turn._replace(disturbed=False)]
             seconds = time.monotonic() - started  # on a busy machine, far more than the blocks took
