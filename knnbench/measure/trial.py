@@ -16,7 +16,7 @@ from knnbench.kernels.memory import ALWAYS_FITS, format_bytes, free_bytes
 from knnbench.knn import voting
 from knnbench.oracle.judge import Judgement, Truth
 from knnbench.oracle.recall import distances_to, judge_recall
-from knnbench.oracle.status import Status
+from knnbench.oracle.status import Skip, Status
 from knnbench.plan.case import Case
 from knnbench.plan.planner import Plan
 from knnbench.worker.diagnosing import cut_down
@@ -67,7 +67,7 @@ class Trials:
     def require_possible(self, case: Case) -> None:
         kernel = self.plan.kernels[case.kernel]
         if reason := kernel.lacks(case.op, case.metric, case.dtype, case.dims):
-            raise CaseError(Status.SKIPPED, reason)
+            raise CaseError(Status.SKIPPED, reason, skip=Skip.UNSUPPORTED)
         if self._hangs.get(case.kernel, 0) >= _MOST_HANGS_IN_A_ROW:
             raise CaseError(Status.SKIPPED, f"not tried: it hung on {_MOST_HANGS_IN_A_ROW} cases in a row")
         m, n, d = case.shape

@@ -27,4 +27,5 @@ class Skip(StrEnum):
 
     NOT_REACHED = "not_reached"  # so far; a resumed run takes these up
     OVER_BUDGET = "over_budget"
-    IMPOSSIBLE = "impossible"  # the kernel lacks the operation, the memory does not suffice, or it keeps hanging
+    UNSUPPORTED = "unsupported"  # the kernel lacks the operation, metric or dtype
+    IMPOSSIBLE = "impossible"  # for any other cause, such as too little memory

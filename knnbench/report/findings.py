@@ -2,8 +2,9 @@
 
 import re
 from collections import Counter
+from itertools import chain
 
-from knnbench.analysis.summary import Summary, grouped
+from knnbench.analysis.summary import Row, Summary, grouped
 from knnbench.analysis.winners import Change, mean_speedups, ranking, winner_changes, winners
 from knnbench.kernels.memory import format_bytes
 from knnbench.oracle.status import Skip, Status
@@ -102,10 +103,11 @@ def doubts(summary: Summary) -> list[str]:
     if disturbed := [row for row in summary.timed if row.result.disturbed]:
         by_kernel = Counter(row.case.kernel for row in disturbed)
         whose = ", ".join(f"{kernel} {count:,}" for kernel, count in by_kernel.most_common())
+        fewer_threads = "" if all(row.case.threads == 1 for row in disturbed) else ", or with --threads 1"
         found.append(
             f"{len(disturbed):,} of the {len(summary.timed):,} times are disturbed ({whose}): other work kept taking "
             "their cores, or their rounds disagree twofold. They are marked, and left out of means, winners and fits. "
-            "Run again with other programs closed, or with --threads 1."
+            f"Run again with other programs closed{fewer_threads}."
         )
     if useless := [row for row in summary.timed if row.result.useless]:
         names = ", ".join(dict.fromkeys(row.case.kernel for row in useless))
@@ -148,20 +150,24 @@ def memory(summary: Summary) -> list[str]:
 
 
 def omissions(summary: Summary, details: bool = True) -> list[str]:
-    skipped = [row for row in summary.rows if row.result.status is Status.SKIPPED]
-    too_slow = Counter(row.case.kernel for row in skipped if row.result.skip is Skip.OVER_BUDGET)
-    in_one_line = not details and len(too_slow) > 1
-    listed = [row for row in skipped if not (in_one_line and row.result.skip is Skip.OVER_BUDGET)]
+    skipped = grouped((row for row in summary.rows if row.result.status is Status.SKIPPED), lambda row: row.result.skip)
     found = []
-    # Reasons that differ only in their figures are one reason.
-    for (kernel, _), rows in grouped(
-        listed, lambda row: (row.case.kernel, re.split(r"\d", row.result.reason)[0])
-    ).items():
-        where = f"{text.problem(rows[0].case)}: " if any(map(str.isdigit, rows[0].result.reason[:-2])) else ""
-        found.append(f"{kernel} was skipped on {text.count(len(rows), 'case')} ({where}{rows[0].result.reason}).")
-    if in_one_line:
+    if rows := skipped.pop(Skip.UNSUPPORTED, None):
+        reasons = "; ".join(dict.fromkeys(row.result.reason for row in rows))
+        found.append(f"Not offered, and so skipped: {reasons}.")
+    too_slow = Counter(row.case.kernel for row in skipped.get(Skip.OVER_BUDGET, []))
+    if len(too_slow) > 1 and not details:
+        del skipped[Skip.OVER_BUDGET]
         whose = ", ".join(f"{kernel} {count:,}" for kernel, count in too_slow.most_common())
         found.append(f"The slowest {too_slow.total():,} cases were left out ({whose}). A larger --budget times more.")
-    elif too_slow:
+    for (kernel, _), rows in grouped(chain(*skipped.values()), _kernel_and_reason).items():
+        where = f"{text.problem(rows[0].case)}: " if any(map(str.isdigit, rows[0].result.reason)) else ""
+        found.append(f"{kernel} was skipped on {text.count(len(rows), 'case')} ({where}{rows[0].result.reason}).")
+    if Skip.OVER_BUDGET in skipped:
         found.append("To time more of them, raise --budget, or ask for fewer kernels, metrics or rows.")
     return found
+
+
+def _kernel_and_reason(row: Row) -> tuple[str, str]:
+    """Reasons that differ only in their figures are one reason."""
+    return row.case.kernel, re.split(r"\d", row.result.reason)[0]

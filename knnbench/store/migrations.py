@@ -28,13 +28,13 @@ def migrated(stored: dict[str, Any]) -> dict[str, Any]:
 
 def _from_format_1(run: dict[str, Any]) -> dict[str, Any]:
     """Format 1 told the cause of a skip only in words, and did not mark useless results."""
+    causes = {"not reached": Skip.NOT_REACHED, "over the budget": Skip.OVER_BUDGET, " has no ": Skip.UNSUPPORTED}
 
     def upgraded(result: dict[str, Any]) -> dict[str, Any]:
-        causes = {"not reached": Skip.NOT_REACHED, "over the budget": Skip.OVER_BUDGET}
         recall, error = result.get("recall"), result.get("max_error") or 0
         useless = error >= 1 if recall is None else recall < LEAST_USEFUL_RECALL
         return result | {
-            "skip": causes.get(result["reason"].partition(":")[0], Skip.IMPOSSIBLE),
+            "skip": next((cause for words, cause in causes.items() if words in result["reason"]), Skip.IMPOSSIBLE),
             "useless": useless and result.get("status") == Status.INEXACT,
         }
 
