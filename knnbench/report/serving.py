@@ -31,12 +31,13 @@ def query_tables(summary: Summary, most: int | None = None) -> list[text.Table]:
     by_problem = grouped(summary.timed, lambda row: row.case.problem)
     approximate = {row.case.problem for row in summary.timed if row.result.status is Status.APPROXIMATE}
     header = ["kernel", "recall", "time", "queries/s", "accuracy", "preparing", "repaid after"]
+    alone = "" if summary.kernels[1:] else ". A second kernel, such as auto, would show when preparing is repaid"
     tables = []
     for case in largest((case for case in by_problem if case.op == "query" or case in approximate), most):
         rows = by_problem[case]
         names = text.short_names(row.case.kernel for row in rows)
         cells = [[name, *_cells(row, rows, case in approximate)] for name, row in zip(names, rows, strict=True)]
-        tables.append(text.Table(text.problem(case), header, cells))
+        tables.append(text.Table(text.problem(case) + alone, header, cells))
     return tables
 
 
@@ -72,13 +73,16 @@ def _worth(tradeoff: Tradeoff) -> str:
     reached = {id(row): row for recall in _RECALLS if (row := tradeoff.fastest_with(recall))}
     if not exact or not reached:
         return "too few searches have a clean time to tell."
-    claims = [
-        f"{row.case.kernel} finds {text.recall(row.result.recall)} at {text.times(exact.over(row).value)} the speed"
-        for row in reached.values()
-    ]
+    claims = [_claim(row, exact) for row in reached.values()]
     gains_nothing = all(is_clean(row) and exact.over(row).value <= 1 for row in candidates)
     verdict = " At this size, an approximate index gains nothing." if gains_nothing else ""
     return f"against exact search by {exact.case.kernel}, {', and '.join(claims)}.{verdict}"
+
+
+def _claim(row: Row, exact: Row) -> str:
+    ratio = exact.over(row)
+    speed = "about the same" if ratio.low <= 1 <= ratio.high else f"{text.times(ratio.value)} the"
+    return f"{row.case.kernel} finds {text.recall(row.result.recall)} at {speed} speed"
 
 
 def recall_plot(summary: Summary) -> Plot | None:

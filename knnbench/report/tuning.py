@@ -7,7 +7,7 @@ from typing import Any
 from matplotlib.axes import Axes
 
 from knnbench.analysis.serving import is_clean
-from knnbench.analysis.summary import Row, Summary, grouped, largest
+from knnbench.analysis.summary import AXES, Row, Summary, grouped, largest
 from knnbench.analysis.tuning import best_values, curves, swept_names, swept_rows, values_of
 from knnbench.report import text
 from knnbench.report.canvas import (
@@ -64,7 +64,8 @@ def _time_against(summary: Summary, name: str) -> Plot:
         return places[values_of(row.case)[name]]
 
     heading, left_out = f"Time per call, by {name}", not_drawn(len(problems), len(by_problem))
-    with panels(f"time_param_{name}", heading, len(problems), left_out=left_out) as (plot, grid):
+    file = f"time_param_{name}" if name.lower() in AXES else f"time_{name}"
+    with panels(file, heading, len(problems), left_out=left_out) as (plot, grid):
         for axes, case in zip(grid, problems, strict=True):
             for title, rows in drawn[case].items():
                 if points := sorted((place(row), *row.seconds) for row in rows if is_clean(row)):

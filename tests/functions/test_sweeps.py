@@ -100,7 +100,7 @@ def test_an_approximate_sweep_from_python(in_tmp, monkeypatch):
     ]
     in_first_half = (np.argsort(cdist(X[:40], X[40:]), axis=1)[:, :10] < 180).mean()
     assert list(frame.recall) == [1, in_first_half, 1] and (frame.build_seconds > 0).all()
-    assert {"recall.png", "time_param_share.png"} <= {path.name for path in results.path.iterdir()}
+    assert {"recall.png", "time_share.png"} <= {path.name for path in results.path.iterdir()}
 
 
 def test_an_index_is_sized_up_though_it_refuses_few_rows_and_compiles_at_first():
@@ -147,7 +147,7 @@ def test_the_best_value_is_given_for_each_shape():
     costs = {f"f[chunk={c}]": lambda m, n, d, c=c: 1e-3 * (c / n * 1000 + n / c / 1000) for c in (1, 4, 16)}
     results = made_up(costs, "search", [(10, 1000, 8), (10, 16000, 8)])
     assert re.findall(r"×(\d+)×8 +(\d+) +2.00 ms", str(results)) == [("1000", "1"), ("16000", "16")]
-    (curve,) = results.plot("time_param_chunk").axes[0].lines
+    (curve,) = results.plot("time_chunk").axes[0].lines
     assert list(curve.get_xdata()) == [1, 4, 16]
 
 
@@ -177,5 +177,5 @@ def test_a_disturbed_time_decides_nothing():
     assert "gains nothing" not in " ".join(str(results).split()) and " 99.9% 500 ms disturbed" in line_of(
         results, "f[ef=9]"
     )
-    assert results.plot("time_param_ef").axes[0].get_ylim()[1] < 0.01
+    assert results.plot("time_ef").axes[0].get_ylim()[1] < 0.01
     assert "disturbed or useless" in [key.get_text() for key in results.plot("recall").legends[0].texts]
