@@ -1,5 +1,6 @@
 """The progress bar."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -12,7 +13,8 @@ from knnbench.measure import sweep
 @contextmanager
 def progress_bar() -> Iterator[sweep.Progress]:
     """On stderr. It is redrawn between timings, never by a thread that would compete with them."""
-    console = Console(stderr=True, force_jupyter=False)
+    # A notebook's kernel sets FORCE_COLOR, which rich would take for a terminal that can move its cursor.
+    console = Console(stderr=True, force_jupyter=False, force_terminal=sys.stderr.isatty())
     columns = (
         TextColumn("{task.description}"),
         BarColumn(),

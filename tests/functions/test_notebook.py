@@ -8,6 +8,7 @@ def test_the_course_lab(in_tmp):
     nbclient, nbformat, _ = map(pytest.importorskip, ("nbclient", "nbformat", "ipykernel"))
     notebook = nbclient.execute(nbformat.read(ROOT / "examples/course_lab.ipynb", 4), cwd=in_tmp)
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", ())]
+    assert not any("\x1b" in output.get("text", "") for output in outputs)
     check, times, time_plot, folds, k_plot = (out.data for out in outputs if out.output_type == "execute_result")
     assert check["text/html"].count("right on ordinary data") == 3 and check["text/html"].count("clamp at 0") == 1
     assert all(times["text/plain"].count(method) == 3 for method in ("two_loops", "one_loop", "no_loops"))
