@@ -5,8 +5,6 @@ import textwrap
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from knnbench.analysis.intervals import UNKNOWN, Estimate
 from knnbench.analysis.serving import is_clean
 from knnbench.analysis.summary import AXES, Row, Series, Summary, grouped
@@ -108,7 +106,11 @@ def _sweep(summary: Summary, quantity: _Quantity, sweeps: list[Series]) -> Plot 
         shown = (row for row in rows if quantity.of(row).value > 0)
         return [row for row in shown if trusted == (is_clean(row) or quantity.name == "memory")]
 
-    sweeps = [series for series in sweeps if any(map(known, series.by_kernel.values()))]
+    def having(trusted: bool) -> list[Series]:
+        return [series for series in sweeps if any(known(rows, trusted) for rows in series.by_kernel.values())]
+
+    # On a machine that was busy throughout, the doubtful times are all that there is to show.
+    sweeps = having(trusted=True) or having(trusted=False)
     if not sweeps:
         return None
     axis, look, wanted = sweeps[0].axis, looks(summary.kernels), len(sweeps)
@@ -128,8 +130,10 @@ def _sweep(summary: Summary, quantity: _Quantity, sweeps: list[Series]) -> Plot 
                     axes.fill_between(sizes, lows, highs, color=look[kernel]["color"], alpha=0.18, linewidth=0)
                     every_size += sizes
             axes.update_datalim([(size, 1) for size in every_size], updatey=False)
+            axes.autoscale(axis="x")
             log_axis(axes, "x", lambda size: f"{size:,.0f}", every_size)
-            limit_to(axes, np.concatenate([line.get_ydata() for line in axes.lines]))
+            every_row = [row for rows in series.by_kernel.values() for row in rows]
+            limit_to(axes, [quantity.of(row).value for row in known(every_row) or known(every_row, trusted=False)])
             log_axis(axes, "y", quantity.label)
             for kernel, rows in series.by_kernel.items():
                 if rows := known(rows, trusted=False):

@@ -179,3 +179,12 @@ def test_a_disturbed_time_decides_nothing():
     )
     assert results.plot("time_ef").axes[0].get_ylim()[1] < 0.01
     assert "disturbed or useless" in [key.get_text() for key in results.plot("recall").legends[0].texts]
+
+
+def test_a_run_with_no_clean_time_still_has_its_plot():
+    results = made_up(
+        {"f": lambda m, n, d: n * 1e-6}, "search", [(9, 100, 8), (9, 400, 8)], disturbed_rounds={"f": [*range(5)]}
+    )
+    (axes,) = (figure := results.plot("time_n_train")).axes
+    assert 50 < axes.get_xlim()[0] < 100 and 400e-6 < axes.get_ylim()[1] < 800e-6
+    assert [key.get_text() for key in figure.legends[0].texts] == ["f", "disturbed or useless"]
