@@ -146,7 +146,8 @@ def _name_apart(choices: list[_Choice]) -> None:
     plain, taken = Counter(choice.name for choice in users), {*fixed, *VARIANTS}
     for choice in users:
         assert isinstance(choice.kernel.source, UserCode)
-        name = stem = fuller_name_of(choice.kernel.source) if plain[choice.name] > 1 else choice.name
+        name = fuller_name_of(choice.kernel.source) if plain[choice.name] > 1 else choice.name
+        name = stem = f"your {name}" if name in VARIANTS else name
         copies = 1
         while name in taken:
             name = f"{stem} ({(copies := copies + 1)})"

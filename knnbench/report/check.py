@@ -76,7 +76,7 @@ class CheckReport:
         import pandas as pd
 
         rows = [[a.kernel.name, _verdict(a), " ".join(_fixes(a)), _extremes(a)] for a in self.answers]
-        frame = pd.DataFrame(rows, columns=["kernel", "answer", "to fix", "on extreme inputs"])
+        frame = pd.DataFrame(rows, columns=["kernel", "answer", "advice", "on extreme inputs"])
         with pd.option_context("display.max_colwidth", None):
             return frame.to_html(index=False, justify="left").replace("<td>", '<td style="text-align: left">')
 

@@ -1,5 +1,7 @@
 """The example notebook runs, and shows what its text says."""
 
+import re
+
 import pytest
 from support import ROOT
 
@@ -11,5 +13,5 @@ def test_the_course_lab(in_tmp):
     assert not any("\x1b" in output.get("text", "") for output in outputs)
     check, times, time_plot, folds, k_plot = (out.data for out in outputs if out.output_type == "execute_result")
     assert check["text/html"].count("right on ordinary data") == 3 and check["text/html"].count("clamp at 0") == 1
-    assert all(times["text/plain"].count(method) == 3 for method in ("two_loops", "one_loop", "no_loops"))
+    assert re.findall(r"<td>(.*loop.*)</td>", times["text/html"]) == ["two_loops", "your one_loop", "no_loops"] * 3
     assert "fold_5" in folds["text/plain"] and time_plot["image/png"] and k_plot["image/png"]

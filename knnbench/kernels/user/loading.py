@@ -119,13 +119,19 @@ def members(collection: Any) -> list[str]:
     if isinstance(collection, type):
         own = [base for base in collection.__mro__ if base.__module__ == collection.__module__]
         names = dict.fromkeys(name for base in own[::-1] for name in vars(base))
-        return [name for name in names if _is_public(name) and inspect.isroutine(getattr(collection, name))]
+        methods = [name for name in names if _is_public(name) and inspect.isroutine(getattr(collection, name))]
+        # cloudpickle sends a notebook's class with its methods sorted by name.
+        return sorted(methods, key=lambda name: _first_line(getattr(collection, name)))
     found: list[str] = []
     for name, item in vars(collection).items():
         is_own = isinstance(item, partial) or getattr(item, "__module__", None) == collection.__name__
         if _is_public(name) and callable(item) and is_own:
             found += [f"{name}.{method}" for method in members(item)] if is_collection(item) else [name]
     return found
+
+
+def _first_line(function: Any) -> int:
+    return getattr(getattr(inspect.unwrap(function), "__code__", None), "co_firstlineno", 0)
 
 
 def _is_public(name: str) -> bool:
