@@ -83,7 +83,7 @@ def test_queries_that_the_screen_cannot_certify_go_through_pairwise(gpu, calls):
     X_train[:400], X_test[2], X_test[5] = 1e-4 * X_train[:400] + 3, 3, 1e30
     unscreened = calls(gpu.neighbours, "_nearly_nearest")
     assert_exact_search(X_test, X_train, 4, "euclidean", "gpu")
-    np.testing.assert_array_equal(unscreened[0][0].values.cpu(), X_test[[2, 5]])
+    np.testing.assert_array_equal(unscreened[0][0].matrix.cpu(), X_test[[2, 5]])
 
 
 @pytest.mark.parametrize("metric", METRICS)

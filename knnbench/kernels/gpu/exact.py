@@ -19,7 +19,7 @@ _BLOCK_VALUES = 1024
 
 
 class Rows(NamedTuple):
-    values: Tensor
+    matrix: Tensor
     # For cosine, two for each row, as their product may overflow. They make it a unit row; a zero row's is 0.
     factors: Tensor | None
 
@@ -37,13 +37,13 @@ class Rows(NamedTuple):
         return self.factors is not None
 
     def take(self, chosen: Tensor | slice) -> "Rows":
-        return Rows(self.values[chosen], None if self.factors is None else self.factors[chosen])
+        return Rows(self.matrix[chosen], None if self.factors is None else self.factors[chosen])
 
     def as_measured(self) -> Tensor:
         """Unit rows for cosine, and otherwise the rows themselves."""
         if self.factors is None:
-            return self.values
-        return (self.values * self.factors[:, :1]).mul_(self.factors[:, 1:]).to(self.values.dtype)
+            return self.matrix
+        return (self.matrix * self.factors[:, :1]).mul_(self.factors[:, 1:]).to(self.matrix.dtype)
 
 
 def block_shape(d: int) -> tuple[int, int]:
@@ -53,7 +53,7 @@ def block_shape(d: int) -> tuple[int, int]:
 
 
 def distances(test: Rows, train: Rows, pairs: Tensor) -> Tensor:
-    n, d = train.values.shape
+    n, d = train.matrix.shape
     found, (rows, dims) = torch.empty_like(pairs, dtype=torch.float64), block_shape(d)
     count = pairs.numel()
     # Fused, a·f − b·f would not be zero for equal rows.
@@ -140,7 +140,7 @@ def _distances(
     places = program_rows(ROWS)
     pair = tl.load(pairs + places, places < count, 0)
     queries, rows = pair // n, pair % n
-    square, lift = _squared_gap(test.values, test.factors, queries, train.values, train.factors, rows, d, DIMS)
+    square, lift = _squared_gap(test.matrix, test.factors, queries, train.matrix, train.factors, rows, d, DIMS)
     if test.factors is None:
         distance = tl.sqrt(square) / lift
     else:

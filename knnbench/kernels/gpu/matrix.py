@@ -49,8 +49,8 @@ def pairwise(X_test: Tensor, X_train: Tensor, metric: Metric, out: Tensor | None
 
 
 def distances(test: Rows, train: Rows, out: Tensor | None = None) -> Tensor:
-    m, (n, d) = len(test.values), train.values.shape
-    out = test.values.new_empty((m, n)) if out is None else out
+    m, (n, d) = len(test.matrix), train.matrix.shape
+    out = test.matrix.new_empty((m, n)) if out is None else out
     if m <= FEW_QUERIES:
         return out.copy_(exact.distances(test, train, torch.arange(m * n, device=out.device).view(m, n)))
 
@@ -72,7 +72,7 @@ def _expand(test: Rows, train: Rows, precision: Precision, out: Tensor) -> _Fill
 
 
 def _subtract(test: Rows, train: Rows, out: Tensor) -> _Filled:
-    d = test.values.shape[1]
+    d = test.matrix.shape[1]
     summed = tl.float32 if out.dtype == torch.float32 and d <= RUN else tl.float64
     inputs = test.as_measured().T.contiguous(), train.as_measured().T.contiguous(), d
     return _fill(tiles.subtract, inputs, summed, (32, 128), test, train, out)

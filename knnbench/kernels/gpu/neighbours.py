@@ -54,9 +54,9 @@ def _nearly_nearest(test: Rows, train: Rows, k: int) -> Tensor:
 
 def _rank(test: Rows, train: Rows, queries: Tensor, pairs: Tensor, k: int) -> tuple[Tensor, Tensor]:
     """The first k of each query's pairs. They come in order and the sorts are stable, so ties go to the lower index."""
-    n = len(train.values)
+    n = len(train.matrix)
     distances, by_distance = exact.distances(test, train, pairs).sort(stable=True)
     ranked = pairs[by_distance]
     by_query = (ranked // n).int().argsort(stable=True)
     first_k = by_query[torch.searchsorted(pairs, queries * n)[:, None] + torch.arange(k, device=pairs.device)]
-    return distances[first_k].to(test.values.dtype), ranked[first_k] % n
+    return distances[first_k].to(test.matrix.dtype), ranked[first_k] % n

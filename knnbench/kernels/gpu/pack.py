@@ -26,18 +26,18 @@ class Frame(NamedTuple):
 
     @classmethod
     def plain(cls, train: Rows) -> "Frame":
-        centre = train.values.new_zeros(train.values.shape[1], dtype=torch.float64)
+        centre = train.matrix.new_zeros(train.matrix.shape[1], dtype=torch.float64)
         return cls(centre, centre.new_ones(1))
 
     @classmethod
     def around(cls, train: Rows) -> "Frame":
         """Centred on a mean of medians of three, which an outlier cannot drag away."""
-        n, device = len(train.values), train.values.device
+        n, device = len(train.matrix), train.matrix.device
         sample = train.take(torch.arange(0, 3 * _TRIPLES * n, n, device=device) // (3 * _TRIPLES))
         rows = sample.as_measured().double()
         centre = rows.view(3, _TRIPLES, -1).sort(0).values[1].div(_TRIPLES).sum(0)
         size = (rows - centre).abs().amax(1).median().view(1)
-        reach = 2.0 ** (100 if train.values.dtype == torch.float32 else 900)
+        reach = 2.0 ** (100 if train.matrix.dtype == torch.float32 else 900)
         return cls(centre, size.clamp(1 / reach, reach).where(size > 0, 1))
 
 
@@ -53,7 +53,7 @@ class Packed(NamedTuple):
 
 def pack(rows: Rows, frame: Frame, precision: Precision, tile: int, dealt: bool = False) -> Packed:
     """With `dealt`, consecutive rows go to different tiles, so that neighbours in sorted data are parted."""
-    (count, d), new = rows.values.shape, rows.values.new_empty
+    (count, d), new = rows.matrix.shape, rows.matrix.new_empty
     tiles = triton.cdiv(count, tile)
     high = new((tiles * tile, precision.width), dtype=precision.stored)
     steps, squares = new((2, len(high)), dtype=precision.summed)
@@ -82,7 +82,7 @@ def _pack(
 
     sums = tl.zeros((ROWS, DIMS), tl.float64)
     for start in range(0, d, DIMS):
-        block = _centred(source.values, source.factors, frame.centre, rows, start + tl.arange(0, DIMS), d) * scale
+        block = _centred(source.matrix, source.factors, frame.centre, rows, start + tl.arange(0, DIMS), d) * scale
         sums += block * block
     square = tl.sum(sums, 1)
     step = tl.maximum(tl.sqrt(square), 2.0**-100) / _LENGTH
@@ -98,7 +98,7 @@ def _pack(
     stretch = 1 / step
     for start in range(0, packed.width, DIMS):
         columns = start + tl.arange(0, DIMS)
-        block = _centred(source.values, source.factors, frame.centre, rows, columns, d) * scale * stretch[:, None]
+        block = _centred(source.matrix, source.factors, frame.centre, rows, columns, d) * scale * stretch[:, None]
         block = tl.where(kept[:, None], block, 0.0).to(packed.squares.dtype.element_ty)
         offsets = places[:, None] * packed.width + columns[None, :]
         inside = (places < padded)[:, None] & (columns < packed.width)[None, :]

@@ -37,7 +37,7 @@ def group_size(n: int, d: int, k: int) -> int | None:
 
 class Screen:
     def __init__(self, train: Rows, size: int) -> None:
-        n, d = train.values.shape
+        n, d = train.matrix.shape
         self.train, self.size, self.groups = train, size, triton.cdiv(n, size)
         self.frame, self.precision = Frame.around(train), Precision(d, split=d <= _SPLIT_DIMS)
         self.packed = pack(train, self.frame, self.precision, size, dealt=True)
@@ -48,7 +48,7 @@ class Screen:
 
     def candidates(self, test: Rows, k: int) -> tuple[Tensor, Tensor]:
         """Which queries the bound certifies, and in order the pairs that hold all their neighbours."""
-        m, n, groups = len(test.values), len(self.train.values), self.groups
+        m, n, groups = len(test.matrix), len(self.train.matrix), self.groups
         best, second, in_range = self._keys(test)
         firsts = torch.arange(0, m * n, n, device=best.device)
         keys, chosen = best.topk(k, largest=False, sorted=False)
@@ -71,9 +71,9 @@ class Screen:
         return certified, pairs.sort().values
 
     def _keys(self, test: Rows) -> tuple[Tensor, Tensor, Tensor]:
-        m, precision = len(test.values), self.precision
+        m, precision = len(test.matrix), self.precision
         packed = pack(test, self.frame, precision, _QUERIES)
-        best, second = (test.values.new_empty((m, self.groups), dtype=torch.int32) for _ in range(2))
+        best, second = (test.matrix.new_empty((m, self.groups), dtype=torch.int32) for _ in range(2))
         _lowest_bounds[(triton.cdiv(m, _QUERIES) * self.groups,)](
             packed,
             self.packed,
