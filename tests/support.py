@@ -12,10 +12,12 @@ import pandas as pd
 
 import knnbench
 from knnbench.kernels.table import KERNELS
+from knnbench.measure.check import check_plan
 from knnbench.oracle import distances as oracle
-from knnbench.oracle.judge import TOLERANCE
+from knnbench.oracle.judge import TOLERANCE, Truth
 from knnbench.oracle.status import Status
 from knnbench.plan.case import Case
+from knnbench.plan.options import Options
 from knnbench.store.run import Result, Run, describe_kernel
 
 ROOT = Path(__file__).parents[1]
@@ -166,3 +168,10 @@ def assert_same_as_simd(found, X_test, X_train, metric="euclidean"):
     expected = knnbench.search(X_test, X_train, found[1].shape[1], metric=metric, kernel="simd")
     for part, whole in zip(found, expected, strict=True):
         np.testing.assert_array_equal(part, whole, strict=True)
+
+
+def statuses_in_check(kernel, dims):
+    """What `check` would find of its float32 queries of this width, were they run in this process."""
+    plan = check_plan(Options(kernel, op="query", metric="euclidean", dtype="float32"))
+    cases = [case for case in plan.cases if case.dims == dims and case.n_train > 1000]
+    return {Truth.of(*case.inputs(), case.metric).judge_result(case.prepare()()).status for case in cases}

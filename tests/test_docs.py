@@ -89,8 +89,11 @@ def test_commands_run(line, users_folder, monkeypatch):
     assert app([*arguments, *hurried], standalone_mode=False) in ((0, 125) if hurried else (0, None))
 
 
-@pytest.mark.parametrize("script", ["kernel_figures.py", "regression_trials.py"])
-def test_the_scripts_behind_the_figures_import(script):
+@pytest.mark.parametrize(
+    "script", ["kernel_figures.py", "index_figures.py", "preset_figures.py", "regression_trials.py"]
+)
+def test_the_scripts_behind_the_figures_import(script, monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "tools")
     assert script in runpy.run_path(ROOT / "tools" / script)["__doc__"]
 
 

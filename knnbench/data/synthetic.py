@@ -72,6 +72,13 @@ def _dominant_column(rows: Array, rng: Generator) -> Array:
     return rows
 
 
+def _sphere(rows: Array, rng: Generator) -> Array:
+    # The first test row is at the centre, so only rounding tells its distances apart.
+    rows /= np.linalg.norm(rows, axis=1, keepdims=True)
+    rows[0] *= 1e-9
+    return rows
+
+
 def _scaled(share: float) -> Recipe:
     """Scaled by this share of the dtype's exponent range, so that squares overflow or underflow."""
     return lambda rows, rng: np.ldexp(rows, int(share * np.finfo(rows.dtype).maxexp))
@@ -98,6 +105,7 @@ HARD: dict[str, Recipe] = {
     "sorted": _sorted,
     "small_integers": lambda rows, rng: rng.integers(4, size=rows.shape),
     "zero_rows": _zero_rows,
+    "sphere": _sphere,
     "one_hot": _one_hot,
     "fill_values": _fill_values,
     "dominant_column": _dominant_column,

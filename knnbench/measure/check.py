@@ -28,7 +28,7 @@ from knnbench.worker.handle import CaseError, Worker
 _GAUSSIAN_SHAPES = ((1, 1, 1), (2, 67, 5), (13, 35, 131), (4111, 9, 11), (2, 4111, 11))
 HARD_SHAPE = (29, 203, 19)
 # Large enough that `auto` keeps a tree of several levels, and codes.
-_INDEXED_SHAPES = ((7, 1203, 3), (7, 2011, 33))
+_INDEXED_SHAPES = ((7, 4111, 5), (7, 2011, 33))
 # The exact kernels take other paths on larger inputs. Between them, these reach every one.
 _PATH_INPUTS = (
     *((data, (61, 607, 67)) for data in RECIPES),  # the expansion, the 16-bit screen, masses of ties

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import assert_same_as_simd, near_ties
+from support import assert_same_as_simd, near_ties, statuses_in_check
 
 import knnbench
 from knnbench.data.synthetic import ORDINARY, RECIPES, generate
@@ -67,6 +67,12 @@ def test_a_graph_has_the_nearest_other_rows(d, data, metric):
     assert (np.diff(np.sort(indices)) > 0).all()
 
 
+def test_a_row_of_a_table_is_matched_by_name():
+    table = pd.DataFrame({"x": [0, 3], "y": [9, 0]})
+    for kernel in ("auto", "kdtree"):
+        assert knnbench.Index(table, kernel=kernel).search(table[["y", "x"]].iloc[0], 1)[0].tolist() == [0]
+
+
 def test_a_graph_needs_k_other_rows():
     index = knnbench.Index([[0], [0], [1]])
     assert index.graph(2)[1].tolist() == [[1, 2], [0, 2], [0, 1]]
@@ -122,6 +128,17 @@ def test_near_ties_fail_without_the_residuals():
     search.codes.residuals[:] = 0
     with pytest.raises(AssertionError):
         assert_same_as_simd(search(X_test, 4), X_test, X_train)
+
+
+@needs_codes
+def test_check_fails_without_the_residuals(monkeypatch):
+    def without_residuals(*arguments, encode=codes.encode):
+        found = encode(*arguments)
+        return found._replace(residuals=np.zeros_like(found.residuals))
+
+    assert statuses_in_check("auto", 33) == {"ok"}
+    monkeypatch.setattr(codes, "encode", without_residuals)
+    assert "wrong" in statuses_in_check("auto", 33)
 
 
 @needs_codes

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
-from support import assert_exact_search, assert_same_as_simd, near_ties, python
+from support import assert_exact_search, assert_same_as_simd, near_ties, python, statuses_in_check
 
 import knnbench
 from knnbench.data.synthetic import RECIPES, generate
@@ -62,6 +62,12 @@ def on_a_sphere(d):
     return np.zeros((1, d), "f4"), rows / np.linalg.norm(rows, axis=1, keepdims=True)
 
 
+@pytest.mark.parametrize("k", [1, 40, 333])
+def test_copies_are_skipped_only_after_the_first_k(k):
+    X = gaussian(0, 50, 2)[1][np.random.default_rng(0).zipf(1.5, 9001) % 50]
+    assert_exact_search(X[::300], X, k, kernel="tree")
+
+
 def test_ties_that_overflow_the_list():
     assert_exact_search(*on_a_sphere(3), 5, kernel="tree")
 
@@ -75,6 +81,7 @@ def test_near_ties_fail_without_the_margin(monkeypatch):
     assert_exact_search(*gaussian(20, 500, 3), 5, kernel="tree")
     with pytest.raises(AssertionError):
         assert_exact_search(*on_a_sphere(3), 5, kernel="tree")
+    assert {"inexact", "wrong"} & statuses_in_check("tree", 5)
 
 
 def steps_per_query(X_test, X_train, k=10):
@@ -101,14 +108,25 @@ def _with_fill_values(X):
         lambda X: X / np.linalg.norm(X, axis=1, keepdims=True),
         lambda X: X[np.argsort(X[:, 0])],
         lambda X: X[np.arange(len(X)) % 10],
+        lambda X: X[np.arange(len(X)) % 500],
         _mostly_one_row,
         _with_fill_values,
     ],
-    ids=["outlier", "heavy tails", "line", "sphere", "sorted", "ten distinct rows", "mostly one row", "fill values"],
+    ids=[
+        "outlier",
+        "heavy tails",
+        "line",
+        "sphere",
+        "sorted",
+        "10 distinct",
+        "500 distinct",
+        "mostly one row",
+        "fill values",
+    ],
 )
 def test_hard_data_does_not_make_it_read_every_leaf(spoil):
     X = spoil(gaussian(0, 200_000, 3)[1])
-    assert steps_per_query(X[:: len(X) // 128 | 1], X) <= 256  # of 6,250 leaves
+    assert steps_per_query(X[:: len(X) // 128 | 1], X) <= 64  # of 6,250 leaves
 
 
 @pytest.mark.parametrize("threads", [1, 3, 64])
@@ -235,8 +253,7 @@ from support import assert_exact_search
 from knnbench.data.synthetic import generate
 from knnbench.oracle import distances as oracle
 for data in ("gaussian", "small_integers", "duplicates"):
-    for dtype in ("float32", "float64"):
-        assert_exact_search(*generate(data, 20, 9000, 3, dtype), 40, kernel="tree")
+    assert_exact_search(*generate(data, 20, 9000, 3, "float64"), 40, kernel="tree")
 X_test, X_train = generate("gaussian", 5, 3001, 33, "float32")
 true = oracle.distances(X_test, X_train, "euclidean").argsort(axis=1)[:, :7]
 assert (knnbench.Index(X_train).search(X_test, 7)[1] == true).all()

@@ -45,7 +45,7 @@ class TreeSearch:
                 raise InputError(f"kernel tree takes at most {MOST_ROWS} training rows; kernel simd takes any number")
             require_memory(tree_bytes(self.X_train, dtype), f"a tree of {n}×{d}", "kernel simd makes no copy")
             train = as_native(self.X_train, dtype)
-            self._by_dtype[dtype] = train, build(in_tree_order(train, "X_train"))
+            self._by_dtype[dtype] = train, build(train)
         return self._by_dtype[dtype]
 
     def is_quick(self, X_test: Array, k: int, most_steps: float) -> bool:

@@ -43,7 +43,7 @@ def enter_node(
 
     Rounding keeps order, so a box's key is no greater than that of any row in it.
     """
-    boxes, copies = tree.boxes + node * d * (2 * FAN), tree.copies + node * FAN
+    boxes, copies = tree.boxes + node * d * (2 * FAN), tree.child_copies + node * FAN
 
     def nearest_point(c: Value, own: Value) -> Value:
         low, high = ((boxes + (c * (2 * FAN) + side)).load(FAN) for side in (0, FAN))
@@ -74,8 +74,10 @@ def scan_leaf(
     tree: Tree,
     stride: Value,
     leaf: Value,
+    copies: Pointer,
     query: Pointer,
     d: Value,
+    k: Value,
     limit: Value,
     listed: Listed,
     count: Value,
@@ -85,7 +87,8 @@ def scan_leaf(
     found = _keys(code, form, query, d, LEAF, lambda c, _: (columns + c * stride).load(LEAF))
     for first in range(0, LEAF, _LANES):
         keys, rows = found.shuffled(range(first, first + _LANES)), (numbers + first).load(_LANES)
-        count = _append(listed, count, keys, rows, (keys <= limit) & (rows > -1))
+        is_needed = ((copies + first).load(_LANES) < k) & (rows > -1)
+        count = _append(listed, count, keys, rows, (keys <= limit) & is_needed)
     return count
 
 

@@ -7,6 +7,7 @@ FAN = 16  # a node's children
 SAMPLED_RUNS = 4  # of 16 rows each, from which a part's widest dimension is judged
 # The values in a task: enough to repay waking a thread, and few enough that Ctrl-C is soon noticed.
 FEWEST_TASK_VALUES, MOST_TASK_VALUES = 1 << 15, 1 << 22
+FEWEST_REPEATS = 3  # among 16 rows of a leaf, from which its rows' copies are counted
 
 # Searching. A step is a visit to a node or a leaf, or the ranking of RANKED_PER_STEP rows.
 RANKED_PER_STEP = 4

@@ -61,7 +61,8 @@ def _list_rows(
             w.path[level] = child
             enter_node(form, tree, at(tree.level_starts, level)[0] + child, query, d, k, at(w.waiting, level * FAN))
             continue
-        count = scan_leaf(form, tree, stride, child, query, d, limit, w.listed, count)
+        copies = at(tree.row_copies, min(child * LEAF, len(tree.row_copies) - LEAF))
+        count = scan_leaf(form, tree, stride, child, copies, query, d, k, limit, w.listed, count)
         if count >= crowded:
             limit = min(limit, kth_least(w.listed.keys, count, k, w.scratch) + _direct_margin(d))
             count = keep_within(w.listed, count, limit)
@@ -88,8 +89,9 @@ def walk(form: MetricForm) -> Compiled:
         train: Array,
         columns: Array,
         numbers: Array,
+        row_copies: Array,
+        child_copies: Array,
         boxes: Array,
-        copies: Array,
         level_starts: Array,
         most_steps: int,
         distances: Array,
@@ -99,7 +101,8 @@ def walk(form: MetricForm) -> Compiled:
 
         Returns how far it got in `order`, or NOT_FINITE, and the steps that it took.
         """
-        tree, block = Tree(columns, numbers, boxes, copies, level_starts), Block(at(train, 0), train.shape[1], 0)
+        tree = Tree(columns, numbers, row_copies, child_copies, boxes, level_starts)
+        block = Block(at(train, 0), train.shape[1], 0)
         d, k, top = block.d, distances.shape[1], len(level_starts) - 1
         w, memory = allocate(
             _Workspace(
@@ -121,7 +124,7 @@ def walk(form: MetricForm) -> Compiled:
             done += 1
             if i < 0:
                 continue
-            prefetch(at(queries, order[min(done + 1, len(order) - 1)] * d), 1)
+            prefetch(at(queries, order[min(done + 3, len(order) - 1)] * d), 1)
             query, level, limit = at(queries, i * d), top, _NO_LIMIT
             if not is_finite(query, d):
                 return NOT_FINITE, steps
