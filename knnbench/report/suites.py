@@ -69,7 +69,7 @@ class _Machine:
         labels = 2 if any(row[1] for row in rows) else 1
         header, *rows = (row[:labels] + row[2:] for row in (header, *rows))
         latest = f": the last {len(places)} of {len(self.suites)} runs" if len(places) < len(self.suites) else ""
-        return text.Table(f"Median times on {self.name}{latest}", header, rows, labels)
+        return text.Table(f"Median times on {self.name}{latest}", header, rows, labels, text.WIDTH)
 
     def plots(self, suffix: str) -> list[Plot]:
         timed = {
@@ -102,7 +102,7 @@ class _Machine:
     def _history_plot(self, name: str, lines: dict[tuple[str, str], dict[int, float]]) -> Plot:
         by_benchmark = [keys[:_MOST_LINES] for keys in grouped(lines, lambda key: key[0]).values()][:MOST_PANELS]
         left_out = _drawn(sum(map(len, by_benchmark)), len(lines))
-        with panels(name, f"Time against commit on {self.name}", len(by_benchmark), 3.5, left_out=left_out) as (
+        with panels(name, f"Time against commit on {self.name}", len(by_benchmark), 4, left_out=left_out) as (
             plot,
             grid,
         ):
@@ -112,7 +112,9 @@ class _Machine:
                     for key, colour, marker in zip(keys, COLOURS, MARKERS, strict=False)
                 ]
                 if keys[0][1]:
-                    axes.legend(drawn, [text.printable(key[1][:48]) for key in keys], fontsize=7.5, framealpha=0.7)
+                    labels = [text.printable(key[1][:36]) for key in keys]
+                    below: dict[str, Any] = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.25)}
+                    axes.legend(drawn, labels, ncols=2, fontsize=7.5, frameon=False, **below)
                 label_commits(axes, [commit_name(suite) for suite in self.suites])
                 _time_axis(axes, "y", [seconds for key in keys for seconds in lines[key].values()])
                 axes.set_title(text.printable(keys[0][0]))

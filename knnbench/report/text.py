@@ -121,6 +121,7 @@ class Table:
     header: list[str]
     rows: list[list[str]]
     labels: int = 1  # how many of the first columns name the row
+    longest_cell: int = 44  # in the terminal, a longer one loses its middle
 
     @property
     def used_columns(self) -> list[int]:
@@ -128,7 +129,7 @@ class Table:
 
     def __str__(self) -> str:
         """Columns that do not fit go on in a table below, under the same labels."""
-        cells = [[_shortened(printable(cell)) for cell in row] for row in (self.header, *self.rows)]
+        cells = [[_shortened(printable(cell), self.longest_cell) for cell in row] for row in (self.header, *self.rows)]
         used = self.used_columns
         widths = {c: max(len(row[c]) for row in cells) for c in used}
         pages = [used[: self.labels]]
@@ -144,5 +145,5 @@ class Table:
         return paragraph(self.title) + "\n" + "\n\n".join(blocks)
 
 
-def _shortened(cell: str, most: int = 44) -> str:
+def _shortened(cell: str, most: int) -> str:
     return cell if len(cell) <= most else f"{cell[: most // 2]}…{cell[1 - most // 2 :]}"

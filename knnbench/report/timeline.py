@@ -1,6 +1,7 @@
 """A range of commits as tables, a plot and JSON."""
 
 import json
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from statistics import median
@@ -15,7 +16,7 @@ from knnbench.errors import InputError
 from knnbench.kernels.memory import format_bytes
 from knnbench.plan.case import Case
 from knnbench.report import text
-from knnbench.report.canvas import Plot, legend, looks, panels
+from knnbench.report.canvas import Plot, legend, log_axis, looks, panels
 from knnbench.report.comparison import case_labels, cells, estimate_fields, interval, outcome_fields
 from knnbench.store.files import read_json
 
@@ -169,9 +170,9 @@ def plot(timeline: Timeline) -> Plot:
             axes = memory if finding.measure == "memory" else speed
             axes.axvline(finding.after, color="#999999", linewidth=0.8, linestyle=":", zorder=0)
         speed.set_ylabel(f"time over {_short(timeline, 0)}'s, 95% interval")
-        speed.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:.3g}×"))
         memory.set_ylabel("peak memory, least to most")
-        memory.yaxis.set_major_formatter(FuncFormatter(lambda value, _: format_bytes(int(value))))
+        _scale(speed, lambda value: f"{value:.3g}×")
+        _scale(memory, lambda value: format_bytes(int(value)))
         if memory.get_yscale() == "linear":
             memory.set_ylim(0, 1.1 * memory.get_ylim()[1])
         _label_commits(timeline, speed, memory, [finding.after for finding in steps])
@@ -186,10 +187,16 @@ def _draw(axes: Axes, points: dict[int, Estimate], look: dict[str, Any]) -> Any:
     lows = [max(point.low, point.value / 2) for point in points.values()]
     highs = [min(point.high, point.value * 2) for point in points.values()]
     axes.vlines(list(points), lows, highs, color=look["color"], linewidth=1, alpha=0.6)
-    if values and max(values) > _LOG_AXIS_FROM * min(values) > 0:
-        axes.set_yscale("log")
     axes.grid(axis="y")
     return line
+
+
+def _scale(axes: Axes, label: Callable[[float], str]) -> None:
+    low, high = axes.dataLim.intervaly
+    if high > _LOG_AXIS_FROM * low > 0:
+        log_axis(axes, "y", label)
+    else:
+        axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: label(value)))
 
 
 def _label_commits(timeline: Timeline, upper: Axes, lower: Axes, first: list[int]) -> None:
