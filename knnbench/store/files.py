@@ -2,10 +2,13 @@
 
 import json
 import os
+import time
 from pathlib import Path
 from typing import Any
 
 from knnbench.errors import InputError
+
+_PAUSES = (0.01, 0.05, 0.2, 0.5, 1, 2)  # seconds between attempts
 
 
 def read_json(path: Path) -> Any:
@@ -23,8 +26,18 @@ def write_atomically(path: Path, content: str | bytes) -> None:
             file.write(content.encode(errors="replace") if isinstance(content, str) else content)
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(path)
+        _replace(draft, path)
     except OSError as error:  # a full disk's names no file
         raise OSError(error.errno, error.strerror, str(path)) from None
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _replace(draft: Path, path: Path) -> None:
+    """Windows refuses while another program has either file open, as a virus scanner has for a moment."""
+    for pause in _PAUSES:
+        try:
+            return os.replace(draft, path)
+        except PermissionError:
+            time.sleep(pause)
+    os.replace(draft, path)

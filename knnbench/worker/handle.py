@@ -13,6 +13,7 @@ from dataclasses import asdict
 from typing import Any, Self
 
 import cloudpickle
+import psutil
 
 from knnbench.data.synthetic import Inputs
 from knnbench.errors import is_debugging, shareable
@@ -78,8 +79,8 @@ class Worker:
 
     @property
     def pid(self) -> int:
-        assert self._process
-        return self._process.pid
+        """Of the process that runs the kernel, which is not the one that we started if that is a launcher."""
+        return self.ask("process_id")
 
     @property
     def is_running(self) -> bool:
@@ -180,8 +181,17 @@ class Worker:
 
 
 def _kill(process: subprocess.Popen[bytes]) -> None:
-    with suppress(ProcessLookupError, PermissionError):
-        if hasattr(os, "killpg"):
-            os.killpg(process.pid, signal.SIGKILL)  # with whatever the kernel started
-        else:
-            process.kill()
+    """With whatever it started."""
+    if hasattr(os, "killpg"):
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(process.pid, signal.SIGKILL)
+        return
+    # On Windows a venv's python.exe is a launcher, whose child is the worker and holds its files until it is gone.
+    descendants = []
+    if process.poll() is None:
+        with suppress(psutil.Error):
+            descendants = psutil.Process(process.pid).children(recursive=True)
+    for doomed in (*descendants, process):
+        with suppress(psutil.Error, OSError):
+            doomed.kill()
+    psutil.wait_procs(descendants, timeout=2)

@@ -4,6 +4,7 @@ A worker may swap this package for another revision of it, so all that it needs 
 """
 
 import inspect
+import os
 import pickle
 import time
 import tracemalloc
@@ -146,6 +147,9 @@ class Session:
         from knnbench.worker import signals
 
         return getattr(signals, name)(self, *arguments)
+
+    def process_id(self) -> int:
+        return os.getpid()
 
     def hardware(self) -> tuple[list[dict[str, Any]], str | None]:
         """The thread pools of the libraries now loaded, and the GPU if the last kernel used one."""

@@ -65,10 +65,13 @@ def test_tensors_on_the_host_are_arrays_to_every_kernel(device):
     assert (distances.dtype, distances.tolist()) == ("f4", [[0, 3], [3, 0]])
 
 
-def test_a_missing_compiler_is_named(monkeypatch):
+@pytest.mark.parametrize(("capability", "missing"), [((9, 0), "C compiler"), ((7, 5), "capability 8.0")])
+def test_what_only_triton_needs_is_named(device, monkeypatch, capability, missing):
+    monkeypatch.setattr(device.torch.cuda, "get_device_capability", lambda: capability)
+    monkeypatch.setattr(device.torch.cuda, "get_device_name", lambda: "GPU")
     monkeypatch.setattr(os, "environ", {"PATH": ""})
     monkeypatch.setattr(driver, "why_no_gpu", lambda: None)
-    assert "C compiler" in find("gpu").unavailable()
+    assert missing in find("gpu").unavailable()
     assert find("torch_gpu").unavailable() is None
 
 

@@ -15,12 +15,19 @@ def test_size_lists_form_a_product():
     assert shapes(n_test="1,2", n_train=[30, 40], dims=5) == {(1, 30, 5), (1, 40, 5), (2, 30, 5), (2, 40, 5)}
 
 
-def test_the_default_sweeps_each_axis_and_the_digits():
-    cases = make_plan(Options()).cases
-    assert all(len({case.shape[axis] for case in cases if case.data == "gaussian"}) >= 4 for axis in range(3))
-    assert {(case.op, case.metric) for case in cases if case.data == "digits"} == {
-        (op, metric) for op in ("pairwise", "search") for metric in ("euclidean", "cosine")
-    }
+def test_the_default_sweeps_each_axis_up_to_a_large_size_over_two_loops():
+    plan = make_plan(Options())
+    shapes = {case.shape for case in plan.cases}
+    for axis in range(3):
+        assert len({shape[axis] for shape in shapes}) >= 4
+        assert np.prod(max(shapes, key=lambda shape: shape[axis])) >= 10**9
+    assert {case.metric for case in plan.cases} == {"euclidean", "cosine"}
+    assert plan.baseline == "two_loop"
+
+
+def test_real_data_is_timed_with_the_libraries_and_not_the_teaching_rungs():
+    kernels = make_plan(Options(data="iris")).kernels
+    assert {"auto", "sklearn"} <= set(kernels) and not {"two_loop", "one_loop", "broadcast", "numba"} & set(kernels)
 
 
 def test_the_named_workloads():
