@@ -90,7 +90,7 @@ def _paragraphs(answer: Answer) -> str:
     lines = [text.paragraph(f"{answer.kernel.name} {_verdict(answer, 'is ')}.")]
     lines += [text.paragraph(fix, "  ") for fix in _fixes(answer)]
     if extremes := _extremes(answer):
-        lines.append(text.paragraph(f"On extreme inputs, which do not count: {extremes}.", "  "))
+        lines.append(text.paragraph(f"Extreme inputs, which do not count: {extremes}.", "  "))
     if answer.checked and (skipped := [result for result in answer.results if result.status is Status.SKIPPED]):
         lines.append(text.paragraph(f"Not checked: {text.count(len(skipped), 'case')} ({skipped[0].reason}).", "  "))
     return "\n".join(lines)
@@ -133,7 +133,8 @@ def _failure(answer: Answer, verb: str) -> str:
 def _fixes(answer: Answer) -> list[str]:
     if answer.broken:
         return [f"{bug[0].upper()}{bug[1:]}." for bug in answer.fixes]
-    return [f"To fix: {bug}. It shows on {_inputs(results)}." for bug, results in answer.fixes.items()]
+    inputs = {bug: ", ".join(dict.fromkeys(map(_input, results))) for bug, results in answer.fixes.items()}
+    return [f"To fix: {bug}. It shows on {names}." for bug, names in inputs.items()]
 
 
 def _extremes(answer: Answer) -> str:
@@ -156,4 +157,6 @@ def _input(result: Result) -> str:
 
 
 def _inputs(results: list[Result]) -> str:
-    return ", ".join(dict.fromkeys(map(_input, results)))
+    """Short enough for one line. The table has them all."""
+    first, *others = dict.fromkeys(map(_input, results))
+    return f"{first} and {len(others)} more" if others else first

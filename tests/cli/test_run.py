@@ -208,7 +208,7 @@ def test_check_passes_the_ladder_and_shows_where_textbook_formulas_fail():
 def test_check_holds_a_users_function(mine):
     done = command("check", "--kernel", "mine:l2")
     assert done.returncode == 0 and done.stdout.startswith("mine:l2 is right on ordinary data.")
-    assert "wrong on huge" in done.stdout
+    assert "which do not count: wrong on" in done.stdout
     assert command("check", "--kernel", "mine:l2", "--metric", "cosine").returncode == 1
 
 

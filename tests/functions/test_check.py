@@ -135,7 +135,7 @@ def test_the_course_solution_is_right_and_then_told_to_clamp():
     first, fix, *_, extremes = lines = str(report).splitlines()
     assert report.ok and len(lines) <= 5
     assert first == "bugs.py:unclamped is right on ordinary data."
-    assert fix.startswith("  To fix: NaN from a negative square: clamp") and "wrong on huge, tiny" in extremes
+    assert fix.startswith("  To fix: NaN from a negative square: clamp") and extremes.startswith("  Extreme inputs")
     assert "near_duplicates  " in report.as_text(details=True)
 
 

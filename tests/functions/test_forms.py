@@ -114,6 +114,8 @@ SEARCHES = {
     "k by keyword": lambda a, b, *, k: indices(a, b, k),
     "k after a partial's keyword": partial(chunked, chunk=5),
     "k after a parameter": UserCode(live=chunked, params={"chunk": 5}),
+    "k by its place, after a parameter": UserCode(live=lambda a, b, c, many: chunked(a, b, c, many), params={"c": 5}),
+    "a method that searches two sets": type("Searcher", (), {"search": lambda self, a, b, k: indices(a, b, k)}),
     "prepares": lambda X: lambda queries, k: both(queries, X, k),
     "prepares with options": lambda X, leaf=4, seed=None: KDTree(X, leaf),
     "index class": KDTree,

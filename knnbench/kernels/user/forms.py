@@ -69,13 +69,10 @@ def _swapped(call: Callable[..., Any], X_test: Any, X_train: Any, *others: Any, 
 
 def _taking_k(call: Callable[..., Any], signature: Signature, matrices: int) -> Callable[..., Any]:
     """The call with k as its last argument, wherever the function has it."""
-    k = signature.k_after(matrices)
-    if k is None or signature.positional[matrices : matrices + 1] == [k]:
-        signature.require_no_more_than(matrices + 1)
-        # After an argument that --param gives, k cannot go by its place.
-        if k is None or signature.names.index(k.name) == matrices:
-            return call
-    signature.require_no_more_than(matrices, [k.name])
+    k = signature.k_after(matrices) or next(iter(signature.positional[matrices:]), None)
+    signature.require_no_more_than(matrices, [k.name] if k else [])
+    if k is None or (k in signature.positional and signature.names.index(k.name) == matrices):
+        return call
     return lambda *arguments: call(*arguments[:-1], **{k.name: arguments[-1]})
 
 
@@ -96,7 +93,8 @@ def _method(owner: Any, name: str, params: Params) -> Adapted:
     def call(instance: Any, *arguments: Any, **keywords: Any) -> Any:
         return getattr(instance, name)(*arguments, **keywords, **signature.keywords)
 
-    if name not in SEARCH_METHODS and (signature.matrices() == 2 or signature.is_named_to_prepare()):
+    takes_both_sets = signature.matrices() == 2 and (name not in SEARCH_METHODS or signature.k_after(2))
+    if takes_both_sets or signature.is_named_to_prepare():
         adapted = _function(getattr(model.untrained(), name), signature)
         return Adapted(adapted.form, adapted.call, signatures, adapted.guessed_k)
     if signature.k_after(1) or (name in SEARCH_METHODS and (len(signature.positional) > 1 or signature.is_variadic)):
