@@ -45,13 +45,15 @@ def direct(peer: str, X_test: np.ndarray, X_train: np.ndarray, k: int, metric: s
 
 def choice() -> None:
     ratios = {}
+    for m, kernel in product((1, 200), ("auto", "simd", "tree")):
+        knnbench.search(*generate("gaussian", m, 5000, 3, "float32"), 10, kernel=kernel)  # loads the code
     for data, d, n in product(("gaussian", "clusters"), (1, 2, 3, 4, 6, 8, 12, 16), 10 ** np.arange(2, 7)):
         X_test, X_train = generate(data, 2000, n, d, "float32")
         for m in (10, 200, 2000):
             calls = (
                 partial(knnbench.search, X_test[:m], X_train, 10, kernel=name) for name in ("auto", "simd", "tree")
             )
-            auto, simd, tree = fastest(*calls, rounds=3)
+            auto, simd, tree = fastest(*calls)
             ratios[f"{m}×{n}×{d} {data}: simd {duration(simd)}, tree {duration(tree)}"] = auto / min(simd, tree)
     print(f"auto over the better of simd and tree, on {len(ratios)} problems: {geometric_mean(ratios.values()):.2f}×")
     for problem in sorted(ratios, key=ratios.get)[:-13:-1]:

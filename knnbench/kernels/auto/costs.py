@@ -12,6 +12,7 @@ import numpy as np
 
 from knnbench.kernels.contract import FLOAT64, Array
 from knnbench.kernels.simd.codegen.host import VECTOR_BYTES
+from knnbench.kernels.simd.tuning import COARSE_DIMS
 from knnbench.kernels.threads import thread_count
 from knnbench.kernels.tree.tuning import LEAF
 
@@ -46,12 +47,18 @@ class Job(NamedTuple):
 def _simd_cost(job: Job) -> float:
     m, n, d, k = job[:4]
     packing = n * min(2.2 * m, 5 + 0.3 * d)
-    per_pair = (0.04 + (0.012 if job.is_manhattan else 0.0045) * d) * _NARROWNESS
+    per_pair = (0.04 + (0.012 if job.is_manhattan and d not in COARSE_DIMS else 0.0045) * d) * _NARROWNESS
     return packing + m * (100 + 14 * k + 0.22 * math.sqrt(n) * (12 + k) + n * per_pair)
+
+
+def _leaves_the_cache(job: Job) -> bool:
+    return job.n * job.d * job.itemsize > _CACHE_BYTES
 
 
 def _build_cost(job: Job) -> float:
     per_level = 0.45 + 0.022 * job.d * (job.itemsize + 2)
+    if _leaves_the_cache(job):
+        per_level *= 1.4
     # The first splits are not shared among the threads.
     return 15_000 + job.n * math.log2(job.n) * per_level * (0.9 + 0.1 * thread_count())
 
@@ -60,8 +67,8 @@ def _build_cost(job: Job) -> float:
 def affordable_steps(job: Job, is_built: bool) -> float:
     """The nodes and leaves that a query may visit before the tree is slower than `simd`."""
     step = 20 + 0.06 * job.d * job.itemsize * (1 + job.itemsize / 4)
-    if job.n * job.d * job.itemsize > _CACHE_BYTES:
-        step *= 1 + 3 * min(1, job.n / (200 * job.m))  # dense queries find the leaves in the cache
+    if _leaves_the_cache(job):
+        step *= 1 + 4.5 * min(1, job.n / (200 * job.m))  # dense queries find the leaves in the cache
     spare = _simd_cost(job) - (0 if is_built else _build_cost(job))
     return (spare / job.m - 70 - 7 * job.k) / step
 
