@@ -78,7 +78,7 @@ def listed(value: Any) -> list[Any]:
 
 def _is_path(text: str) -> bool:
     """A file's name may hold a comma."""
-    return "," in text and len(text) < 255 and any(Path(name).is_file() for name in (text, text.rpartition(":")[0]))
+    return len(text) < 255 and any("," in name and Path(name).is_file() for name in (text, text.rpartition(":")[0]))
 
 
 def names(value: Any, option: str, choices: Collection[str]) -> list[str]:

@@ -3,7 +3,7 @@ import pytest
 
 from knnbench.kernels.table import KERNELS
 from knnbench.plan.case import Case
-from knnbench.plan.options import Options
+from knnbench.plan.options import Options, listed
 from knnbench.plan.planner import make_plan
 
 
@@ -84,3 +84,9 @@ def test_a_case_prepares_a_call_on_aligned_inputs():
     case = Case("search", "cosine", "no_loop", "float32", 3, 7, 5, k=2)
     assert [matrix.ctypes.data % 64 for matrix in case.inputs()] == [0, 0]
     assert np.shape(case.prepare()()) == (2, 3, 2)
+
+
+def test_a_list_may_begin_with_a_function_in_a_file(in_tmp):
+    for name in ("m.py", "a,b.py"):
+        (in_tmp / name).touch()
+    assert (listed("m.py:f,simd"), listed("a,b.py:f")) == (["m.py:f", "simd"], ["a,b.py:f"])
