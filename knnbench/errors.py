@@ -5,13 +5,14 @@ import re
 
 # A variable, so that workers and their children see it too.
 DEBUG_VARIABLE = "KNNBENCH_DEBUG"
-# The folders of a path: absolute, from ~ or from a dot; or relative, if a file with an extension ends it.
 # A folder's name may hold a few spaces, unless it has a dot before them and so is more likely a file's.
-_FOLDERS = re.compile(
-    r"""(?<![\w.:/\\~)\]-])
-    (?: (?:~|\.\.?|[A-Za-z]:)? [/\\]+ (?: (?:[^\s/\\'".]+\ ){0,3} [^\s/\\'"]+ [/\\]+ )*
-      | (?: [\w.-]+ [/\\]+ )+ (?= [\w-]+ \. [A-Za-z] )
-    ) (?= [\w.~$@#%+-] )""",
+_FOLDER = r"""(?: [^\s/\\'".]+ \  ){0,3} [^\s/\\'"]+"""
+_FOLDERS_OF_A_PATH = re.compile(
+    rf"""(?<! [\w.:/\\~)\]-] )
+    (?: (?: ~ | \.\.? )? / (?: {_FOLDER} /+ )*                  # from the root, from home or from a dot
+      | (?: ~ | [A-Za-z]: ) [/\\]+ (?: {_FOLDER} [/\\]+ )*      # on Windows
+      | (?: [\w.-]+ / )+ (?= [\w-]+ \. [A-Za-z] )               # relative, to a file with an extension
+    ) (?= [\w.~$@\#%+-] )""",
     re.VERBOSE,
 )
 
@@ -27,4 +28,4 @@ def is_debugging() -> bool:
 def shareable(message: str) -> str:
     """One line of valid Unicode that names files but no folders, as reasons are stored and passed on."""
     message = re.sub(rf"{re.escape(os.path.expanduser('~'))}(?![\w.-])", "~", message)
-    return " ".join(_FOLDERS.sub("", message).encode(errors="replace").decode().split())
+    return " ".join(_FOLDERS_OF_A_PATH.sub("", message).encode(errors="replace").decode().split())

@@ -121,6 +121,7 @@ def test_a_name_stays_text_in_every_file(name, tmp_path):
         (r"denied: 'C:\\Users\\Jo Doe\\x.npy'", "denied: 'x.npy'"),
         ("in ../data/x.npy and data/client/y.csv (/opt/lib.so)", "in x.npy and y.csv (lib.so)"),
         ("bad \udcff", "bad ?"),
+        (r"no '\n' in '/a/b/x\udcff.npy'", r"no '\n' in 'x\udcff.npy'"),
         *((same, same) for same in ["3 MB/s, and/or 1/2.5", "a / b for /: 'int'", "see https://a.example/b/c.html"]),
     ],
 )
