@@ -45,7 +45,7 @@ class Evidence:
 
     @property
     def is_waiting(self) -> bool:
-        """It sleeps, or leaves the work to another process or a GPU, where no probe sees it."""
+        """It sleeps, or leaves the work to a server or a GPU, where no probe sees it."""
         return self.signals.cores < 0.7
 
     @property
@@ -173,6 +173,12 @@ class Rule(NamedTuple):
 # The first that holds is the answer. Each leaves a wide gap to the kernels that it must not take.
 RULES = (
     Rule("fixed_cost", Cause.CALL_OVERHEAD, lambda e: e.has_a_true_time and e.fixed_share >= 0.5, False),
+    Rule(
+        "less_work",
+        Cause.UNKNOWN,
+        lambda e: e.share_of_roof > 4 or (e.least_bytes >= 4e6 and e.gb_s(e.least_bytes) > 2.5 * e.bare_read_gb_s),
+        False,
+    ),
     Rule("python_loop", Cause.INTERPRETER, lambda e: e.loop_share >= 0.5),
     Rule(
         "python_objects",

@@ -107,6 +107,8 @@ class _KernelProbe:
     def probe(self, whole: Case, cores: int) -> Probed:
         trials, worker, pace = self.trials, self.worker, self.pace
         trials.require_possible(whole)
+        if worker.kernel.on_gpu:
+            raise CaseError(Status.SKIPPED, "the probes see only the CPU")
         trials.retaking_left = pace.patience / 2  # a rough prediction will do
         expected = Predictor(trials).predict(worker, whole).seconds
         case, expected = _part(whole, pace.longest_call / expected), min(expected, pace.longest_call)

@@ -131,7 +131,7 @@ class Explanation:
     def __repr__(self) -> str:
         accounts = [
             "\n".join(
-                [text.paragraph(sentence), *("    " + text.printable(line)[: text.WIDTH - 4] for line in details)]
+                [text.paragraph(sentence), *("    " + _cut(text.printable(line), text.WIDTH - 4) for line in details)]
             )
             for sentence, details in self.accounts()
         ]
@@ -178,6 +178,10 @@ class Explanation:
             "gflops": e.gflops,
             "intensity": e.intensity(moved_bytes(e)),
         }
+
+
+def _cut(line: str, width: int) -> str:
+    return line if len(line) <= width else f"{line[: width - 1]}…"
 
 
 def short_reasons(summary: Summary) -> dict[str, str]:

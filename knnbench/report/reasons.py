@@ -40,6 +40,15 @@ def _fixed_cost(e: Evidence) -> Reason:
     )
 
 
+def _less_work(e: Evidence) -> Reason:
+    return Reason(
+        "faster than any brute force can be on these cores",
+        f"takes {text.duration(e.signals.seconds)}, too little to read every row and work out every pair: "
+        "it skips some, keeps a smaller copy or works on a GPU.",
+        "These probes explain only brute force on the CPU.",
+    )
+
+
 def _python_loop(e: Evidence) -> Reason:
     count, unit = (e.pairs, "pair of rows") if e.signals.lines >= e.pairs else (e.case.n_test, "test row")
     share = f"{e.loop_share:.0%}" if e.loop_share < 0.9 else "nearly all"
@@ -159,6 +168,7 @@ def _unknown(e: Evidence) -> Reason:
 
 WORDS: dict[str, Callable[[Evidence], Reason]] = {
     "fixed_cost": _fixed_cost,
+    "less_work": _less_work,
     "python_loop": _python_loop,
     "python_objects": _python_objects,
     "allocation_in_loop": _allocation_in_loop,

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from knnbench.worker import stopwatch
+from knnbench.worker import load, stopwatch
 from knnbench.worker.disturbance import seconds_waited
 
 SERIAL = 1.25  # a call that keeps fewer cores busy runs on one thread, nearly all the time
@@ -16,7 +16,7 @@ Average = Callable[[list[float]], float]
 
 
 def _totals() -> np.ndarray:
-    """Seconds passed, run, waited for a core and run in the OS, and page faults."""
+    """Seconds passed, run (by child processes too), waited for a core and run in the OS, and page faults."""
     try:
         import resource
     except ImportError:  # Windows
@@ -24,7 +24,7 @@ def _totals() -> np.ndarray:
     else:
         charged = resource.getrusage(resource.RUSAGE_SELF)
         system, faults = charged.ru_stime, charged.ru_minflt + charged.ru_majflt
-    return np.array([time.perf_counter(), time.process_time(), seconds_waited(), system, faults])
+    return np.array([time.perf_counter(), load.read().own, seconds_waited(), system, faults])
 
 
 def usage(timer: stopwatch.Timer, effort: float, patience: float, typical: Average = median) -> dict[str, Any]:

@@ -61,6 +61,10 @@ def test_a_kernel_too_fast_to_be_rereading_is_not_said_to():
     assert cause("larch", cores=2.0, leaves_cores_idle=False, seconds=one_thread / 3.5) == Cause.NEAR_PEAK
 
 
+def test_a_kernel_that_skips_most_pairs_is_not_judged_as_brute_force():
+    assert cause("maple", seconds=EVIDENCE["maple"].signals.seconds / 20) == Cause.UNKNOWN
+
+
 def test_a_kernel_that_waits_is_not_blamed_for_using_one_core():
     assert cause("larch", cores=0.3) == Cause.UNKNOWN
 
