@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from matplotlib.colors import to_rgb
-from support import simulated_run
+from support import ROOT, simulated_run
 
 from knnbench.analysis.intervals import Estimate
 from knnbench.analysis.summary import Summary
@@ -17,8 +17,10 @@ from knnbench.cli import app
 from knnbench.errors import InputError, shareable
 from knnbench.report import tables, text
 from knnbench.report.canvas import looks
+from knnbench.report.headline import headline
 from knnbench.report.results import Results
 from knnbench.report.winner_map import winner_map
+from knnbench.store.readers import read_all
 
 OWN = {f"mine.py:f{number}": factor for number, factor in enumerate([3, 1, 9, 2, 7, 5, 8, 4, 10, 6])}
 COSTS = {name: lambda m, n, d, by=by: 1e-8 * by * m * n for name, by in {"two_loop": 100, **OWN}.items()}
@@ -96,6 +98,17 @@ def test_a_run_with_fewer_peers_cannot_settle_a_problem_that_is_in_doubt():
     main, further = simulated_run(costs, SHAPES), simulated_run(dict(list(costs.items())[:2]), SHAPES)
     main.results[2].disturbed_rounds = list(range(5))
     assert [lead.peer.case.kernel for lead in leads(Summary(main), Summary(further))] == ["torch"]
+
+
+def test_the_readme_and_the_reference_page_give_the_same_figures():
+    main, further = (read_all(ROOT / "results/reference" / part)[0] for part in (".", "further"))
+    results = Results(main, Path(), configurations=[further])
+    (sentence,) = headline(results.summary, [Summary(main), Summary(further)]).leads
+    assert sentence in (ROOT / "results/reference/report.html").read_text("utf-8")
+    for mean in re.findall(r"([\d.]+×) at (?:search|pairwise)", sentence):
+        assert all(f"**{mean}**" in (ROOT / page).read_text("utf-8") for page in ("README.md", "docs/performance.md"))
+    faiss = [row.result for row in results.summary.timed if row.case.kernel == "faiss"]
+    assert sum("OPENBLAS_CORETYPE=Haswell" in result.reason for result in faiss) > len(faiss) / 2
 
 
 def test_a_wide_interval_is_a_factor():
