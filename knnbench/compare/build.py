@@ -6,6 +6,8 @@ import shlex
 import shutil
 import subprocess
 import sys
+import tempfile
+import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePath
@@ -15,6 +17,7 @@ from filelock import FileLock
 from knnbench.compare.interpreter import Interpreter
 from knnbench.compare.layout import Layout, files_under, stem
 from knnbench.errors import is_debugging
+from knnbench.worker.handle import kill_group
 
 _COMPILER_VARIABLES = ("CC", "CXX", "FC", "CFLAGS", "CXXFLAGS", "CPPFLAGS", "LDFLAGS", "RUSTFLAGS", "CMAKE_ARGS")
 _LEAD_OUT_OF_THE_COPY = (
@@ -50,6 +53,7 @@ class Build:
 
     folder: Path
     interpreter: Interpreter
+    abandoned: threading.Event  # for a build on another thread than the one that is interrupted
 
     @property
     def copy(self) -> Path:
@@ -117,19 +121,30 @@ class Build:
     def _run(self, command: str | list[str]) -> None:
         path = [str(self._scripts), os.path.dirname(self.interpreter.executable), os.environ.get("PATH", os.defpath)]
         inherited = {name: value for name, value in os.environ.items() if name not in _LEAD_OUT_OF_THE_COPY}
-        done = subprocess.run(
-            command,
-            shell=isinstance(command, str),
-            cwd=self.copy,
-            env=inherited | {"PATH": os.pathsep.join(path), "VIRTUAL_ENV": str(self.folder / "env")},
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-        )
-        output = os.fsdecode(done.stdout)
+        with tempfile.TemporaryFile() as log:
+            process = subprocess.Popen(
+                command,
+                shell=isinstance(command, str),
+                cwd=self.copy,
+                env=inherited | {"PATH": os.pathsep.join(path), "VIRTUAL_ENV": str(self.folder / "env")},
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+            )
+            try:
+                while process.poll() is None:
+                    if self.abandoned.wait(0.02):
+                        raise KeyboardInterrupt
+            except KeyboardInterrupt:
+                kill_group(process)
+                process.wait()
+                raise
+            log.seek(0)
+            output = os.fsdecode(log.read())
         if is_debugging():
             print(output, end="", file=sys.stderr)
-        if done.returncode:
+        if process.returncode:
             found = next(filter(None, (re.search(cause, output) for cause in _CAUSES)), None)
-            last_line = output.strip().rpartition("\n")[2] or f"exit status {done.returncode}"
+            last_line = output.strip().rpartition("\n")[2] or f"exit status {process.returncode}"
             raise BuildError((found[0] if found else last_line).replace(f"{self.copy}{os.sep}", "").strip()[:300])

@@ -4,7 +4,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 from statistics import median_low
@@ -41,7 +41,7 @@ class Request:
 
 
 def compare(request: Request, options: Options, progress: Progress) -> Comparison:
-    with _examiners(request, thread_option(options)) as (base, head), ThreadPoolExecutor(2) as both:
+    with _examiners(request, thread_option(options)) as (base, head, both):
         plan = comparison_plan(options, _EitherSide(base, head, both))
         progress("Preparing both sides", 0)
         list(both.map(Examiner.prepare, (base, head), [plan] * 2))
@@ -95,7 +95,7 @@ class _EitherSide:
 
 
 @contextmanager
-def _examiners(request: Request, threads: int) -> Iterator[tuple[Examiner, Examiner]]:
+def _examiners(request: Request, threads: int) -> Iterator[tuple[Examiner, Examiner, ThreadPoolExecutor]]:
     repository: Repository | None
     try:
         repository = Repository()
@@ -109,7 +109,7 @@ def _examiners(request: Request, threads: int) -> Iterator[tuple[Examiner, Exami
     commits = [
         repository.commit(revision).hash if repository and revision is not None else None for revision in revisions
     ]
-    with tempfile.TemporaryDirectory(prefix="knnbench-") as folder:
+    with tempfile.TemporaryDirectory(prefix="knnbench-") as folder, ThreadPoolExecutor(2) as both:
         sides = []
         for name, revision, commit, interpreter in zip(
             ("base", "head"), revisions, commits, (theirs, ours), strict=True
@@ -121,8 +121,12 @@ def _examiners(request: Request, threads: int) -> Iterator[tuple[Examiner, Exami
             sides.append(side := Side(label, repository, commit, interpreter, Path(folder).resolve() / name))
             side.must_hold_kernels = not request.base_python
         base, head = (Examiner(side, threads, request.build) for side in sides)
-        with closing(base), closing(head):
-            yield base, head
+        try:
+            yield base, head, both
+        finally:
+            for examiner in (base, head):
+                examiner.side.abandoned.set()  # or an interrupt would wait for the threads to finish their work
+                examiner.close()
 
 
 def _require_something_to_compare(base: Examiner, head: Examiner, bisecting: bool) -> None:

@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+import threading
 from collections.abc import Iterable, Mapping
 from pathlib import Path, PurePath
 
@@ -53,6 +54,7 @@ class Side:
         self.hidden: list[str] = []
         self.borrowed: dict[str, str] = {}
         self.build: Build | None = None
+        self.abandoned = threading.Event()  # once set, it starts no more processes
         self._failure: BuildError | None = None
         self.command: str | None = None
         self.installed_projects: list[PurePath] = []
@@ -102,7 +104,7 @@ class Side:
             repository.export(self.commit, copy)
             repository.attach_history(self.commit, copy)
 
-        build = Build(folder, self.interpreter)
+        build = Build(folder, self.interpreter, self.abandoned)
         try:
             build.make(export, recipe)
         except BuildError as error:
@@ -159,6 +161,8 @@ class SideWorker(Worker):
         self.error: str | None = None  # why the revision does not import
 
     def _command(self) -> list[str]:
+        if self.side.abandoned.is_set():
+            raise KeyboardInterrupt
         interpreter = self.side.interpreter
         settings = knnbench.__file__, [*interpreter.path, *map(str, sys.path)], os.getpid()
         return [interpreter.executable, "-P", "-u", "-c", _BOOT, json.dumps(settings)]

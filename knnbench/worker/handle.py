@@ -125,7 +125,7 @@ class Worker:
 
         def expire() -> None:
             expired.set()
-            _kill(process)
+            kill_group(process)
 
         alarm = threading.Timer(limit, expire)
         alarm.daemon = True
@@ -169,7 +169,7 @@ class Worker:
         processes = self._process, self._guard
         self._process, self._guard, self._kept, self.warmed = None, None, None, set()
         for process in filter(None, processes):
-            _kill(process)
+            kill_group(process)
             with suppress(OSError), process:  # closes the pipes and waits
                 pass
 
@@ -180,7 +180,7 @@ class Worker:
         self.close()
 
 
-def _kill(process: subprocess.Popen[bytes]) -> None:
+def kill_group(process: subprocess.Popen[bytes]) -> None:
     """With whatever it started."""
     if hasattr(os, "killpg"):
         with suppress(ProcessLookupError, PermissionError):

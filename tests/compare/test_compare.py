@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import sysconfig
+import time
 from pathlib import Path
 
 import numpy as np
@@ -132,6 +133,17 @@ def test_a_case_that_cannot_be_timed_is_no_pass(commit):
     sizes = ["--n-train", f"{10**12},{10**6}", "--dims", 1]
     done = command("compare", "HEAD", "--kernel", "dist.py:l2", *sizes, "--budget", 0.01)
     assert done.returncode == 125 and "memory" in done.stdout and "predicted" in done.stdout
+
+
+def test_an_interrupt_ends_a_build(commit, tmp_path_factory):
+    commit({"dist.py": GOOD_KERNEL})
+    started = tmp_path_factory.mktemp("log") / "started"
+    arguments = "compare", "HEAD", "--kernel", "dist.py:l2", "--build", f"touch {started}; sleep 600"
+    with subprocess.Popen([*KNNBENCH, *arguments]) as process:
+        while not started.exists() and process.poll() is None:
+            time.sleep(0.05)
+        process.terminate()
+        assert process.wait(120) == 130
 
 
 def test_bad_input(commit):
