@@ -144,6 +144,12 @@ class _KernelProbe:
     def _ask(self, case: Case, seconds: float, name: str, *arguments: object) -> Any:
         return self.trials.ask(self.worker, case, _TRACING_SLOWDOWN * seconds, "probe", name, *arguments)
 
+    def _if_possible(self, case: Case, seconds: float, name: str, *arguments: object) -> Any:
+        """A probe that cannot cope with a kernel does not make the kernel a failure."""
+        with suppress(CaseError), self.trials.holding(self.worker, case):
+            return self._ask(case, seconds, name, *arguments)
+        return None
+
     def _on_another_shape(self, case: Case, at_most: float) -> tuple[float, float, int]:
         """Seconds, cores kept busy and lines."""
         with self.trials.holding(self.worker, case):
@@ -176,14 +182,14 @@ class _KernelProbe:
     def _traces(self, timed: Case, seconds: float, lines: int, page_faults: float) -> dict[str, Any]:
         case = _part(timed, _MOST_TRACED_LINES / max(1, lines))
         scale = math.prod(timed.shape) / math.prod(case.shape)
+        self.trials.warm_up(self.worker, case)  # a crash on another shape leaves a new process
         with self.trials.holding(self.worker, case):
             peak, allocated = self._ask(case, seconds, "trace_allocations")
             # Tracing misses what native code, such as torch's, allocates.
             if page_faults >= 50 and allocated < 2 * case.result_bytes:
                 peak = max(peak, peak_bytes(self.trials, self.worker, case, seconds, traced=False))
-            vectorized, allocations = self._ask(case, seconds, "inspect_numba")
-            repeats = math.ceil(_SIDE_EFFORT / (seconds / scale + 1e-4))
-            line = self._ask(case, seconds, "slowest_line", repeats)
+        vectorized, allocations = self._if_possible(case, seconds, "inspect_numba") or (None, 0)
+        line = self._if_possible(case, seconds, "slowest_line", math.ceil(_SIDE_EFFORT / (seconds / scale + 1e-4)))
         return {
             "traced": case,
             "peak_temporary_bytes": max(0, peak - case.result_bytes),

@@ -225,7 +225,11 @@ def _legend(figure: Figure, keys: list[tuple[str, Any]], inches: float, **place:
 
     even_rows = (math.ceil(len(labels) / rows) for rows in range(1, len(labels)))
     columns = next(filter(fits, even_rows), 1)
-    return figure.legend(handles, labels, ncols=columns, frameon=False, columnspacing=1.2, **place)
+    # Before 3.10, matplotlib drops a key that it is given with a leading underscore.
+    drawn = figure.legend(handles, ["key"] * len(labels), ncols=columns, frameon=False, columnspacing=1.2, **place)
+    for shown, label in zip(drawn.get_texts(), labels, strict=True):
+        shown.set_text(label)
+    return drawn
 
 
 def log_axis(axes: Axes, which: str, label: Callable[[float], str], ticks: Iterable[float] | None = None) -> None:

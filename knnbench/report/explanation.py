@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 from msgspec.structs import replace
 
-from knnbench.analysis.causes import Cause, Evidence, diagnose, moved_bytes
+from knnbench.analysis.causes import Cause, diagnose, moved_bytes
+from knnbench.analysis.evidence import Evidence
 from knnbench.analysis.summary import Summary
 from knnbench.errors import InputError
 from knnbench.kernels.memory import format_bytes

@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from knnbench.analysis.causes import Evidence, diagnose, training_bytes
+from knnbench.analysis.causes import diagnose
+from knnbench.analysis.evidence import Evidence, training_bytes
 from knnbench.kernels.memory import format_bytes
 from knnbench.report import text
 

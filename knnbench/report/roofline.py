@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from knnbench.analysis.causes import Evidence, moved_bytes
+from knnbench.analysis.causes import moved_bytes
+from knnbench.analysis.evidence import Evidence
 from knnbench.report import text
 from knnbench.report.canvas import Plot, legend, log_axis, looks, panels
 from knnbench.report.reasons import rough

@@ -9,7 +9,8 @@ import msgspec
 import pytest
 from msgspec.structs import replace
 
-from knnbench.analysis.causes import NO_RULE, RULES, Cause, Evidence, diagnose
+from knnbench.analysis.causes import NO_RULE, RULES, Cause, diagnose
+from knnbench.analysis.evidence import Evidence
 from knnbench.report.explanation import Explanation
 from knnbench.report.reasons import WORDS
 from knnbench.store.signals import Probes
