@@ -64,6 +64,12 @@ class Code:
     def loop(self, start: "Value | int", stop: "Value", step: int = 1) -> Iterator["Value"]:
         with cgutils.for_range_slice(self.builder, stop.like(start), stop.raw, stop.like(step)) as (index, _):
             yield Value(self, index)
+            last = self.builder.block
+        # These loops are short, and as wide as they should be. LLVM's unrolling would slow them and their compiling.
+        module = self.builder.module
+        hint = ir.MDValue(module, [], name=str(len(module.metadata)))
+        hint.operands = hint, module.add_metadata([ir.MetaDataString(module, "llvm.loop.unroll.disable")])
+        last.terminator.set_metadata("llvm.loop", hint)
 
     @contextmanager
     def repeat(self) -> Iterator[Callable[["Value"], None]]:
