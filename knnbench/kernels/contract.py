@@ -19,6 +19,7 @@ DTYPES = ("float32", "float64")
 FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 
 _REAL = (FLOAT32, FLOAT64)
+_SMALL_RESULT = 1 << 22  # pairs of rows, whose result needs no check of the free memory
 _BLOCK_VALUES = 1 << 20
 _NOT_NUMBERS = {"c": "complex values", "U": "text", "S": "text", "T": "text"}
 
@@ -40,14 +41,15 @@ def refuse_name(argument: str, name: object, choices: Collection[str]) -> NoRetu
 
 
 def is_small_and_ready(X_test: Any, X_train: Any) -> bool:
-    """A quick test that spares the usual tiny call the checks below, which take as long as its kernel does."""
+    """A quick test that spares the usual small call the checks below, which take as long as its kernel does."""
     return (
         type(X_test) is type(X_train) is np.ndarray
         and X_test.dtype in _REAL  # by equality, as an unpickled array has a dtype object of its own
         and X_train.dtype == X_test.dtype
         and X_test.ndim == X_train.ndim == 2
         and X_test.shape[1] == X_train.shape[1]
-        and 0 < X_test.size * X_train.size < 1 << 24
+        and X_test.size > 0
+        and 0 < len(X_test) * len(X_train) <= _SMALL_RESULT
         and X_test.flags.carray
         and X_train.flags.carray
     )

@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import pickle
 import re
 from concurrent.futures import ThreadPoolExecutor
 
@@ -13,6 +14,7 @@ from support import EXACT, assert_close, assert_exact_search, case_inputs, comma
 
 import knnbench
 from knnbench.data.synthetic import generate
+from knnbench.kernels.contract import is_small_and_ready
 from knnbench.kernels.table import KERNELS
 from knnbench.oracle import distances as oracle
 
@@ -225,6 +227,12 @@ knnbench.KNNClassifier(1).fit([[0.0], [1.0]], [0, 1]).predict([[0.2]])
 print(*sys.modules)
 """
     assert not {"torch", "triton"} & set(python(code).split())
+
+
+def test_arrays_sent_to_another_process_take_the_same_short_cut():
+    rows = pickle.loads(pickle.dumps(np.ones((3, 2), "f4")))
+    assert is_small_and_ready(rows, rows)
+    assert not is_small_and_ready(rows, rows.astype(">f4"))
 
 
 @pytest.mark.skipif(not KERNELS["gpu"].unavailable(), reason="there is a GPU")

@@ -35,7 +35,7 @@ SCALED_EXPONENT = 10  # offsets are scaled to about 2 to this power, where float
 
 # Pairwise
 
-SMALL_MATRIX_COST = 1 << 18  # below this, no split is planned
+SMALL_MATRIX_COST = 5_000_000  # below this, no split is planned
 PACKING_COST_IN_PAIRS = 3  # packing a row takes as long as this many distances between single rows
 TILE_SET_UP_IN_PAIRS = 15
 ROW_BATCH = 64  # training rows that stay in the cache while each test row meets them, where there is no tile

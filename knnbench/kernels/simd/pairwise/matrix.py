@@ -9,7 +9,13 @@ from knnbench.kernels.simd.core.rounding import MOST_TILE_DIMS
 from knnbench.kernels.simd.core.split import Costs, split
 from knnbench.kernels.simd.pairwise.by_rows import fill_by_rows
 from knnbench.kernels.simd.pairwise.by_tiles import fill_by_tiles
-from knnbench.kernels.simd.tuning import PACKING_COST_IN_PAIRS, SMALL_MATRIX_COST, TILE_SET_UP_IN_PAIRS
+from knnbench.kernels.simd.tuning import (
+    PACKING_COST_IN_PAIRS,
+    PACKING_COST_IN_ROWS,
+    SMALL_MATRIX_COST,
+    TILE_SET_UP_IN_PAIRS,
+    WRITING_COST,
+)
 from knnbench.kernels.threads import even_slices, run_all
 
 
@@ -19,7 +25,7 @@ def pairwise(X_test: Array, X_train: Array, metric: Metric, out: Array | None = 
         out = np.empty((m, n), dtype)
     by_rows = m * n <= PACKING_COST_IN_PAIRS * (m + n) + TILE_SET_UP_IN_PAIRS or d > MOST_TILE_DIMS
     fill = (fill_by_rows if by_rows else fill_by_tiles)(metric)[dtype]
-    if m * n * d < SMALL_MATRIX_COST:
+    if (m + PACKING_COST_IN_ROWS) * (n + PACKING_COST_IN_ROWS) * (d + WRITING_COST) < SMALL_MATRIX_COST:
         finite = fill(X_test, X_train, out, 0, m, 0, n)
     else:
         threads, tasks = _tasks(m, n, d, dtype.itemsize)
@@ -33,7 +39,7 @@ def _tasks(m: int, n: int, d: int, itemsize: int) -> tuple[int, list[tuple[int, 
     """The threads to use, and the top, bottom, left and right of each task."""
     # A row that is summed in slabs also holds its unfinished sums.
     unfinished_bytes = tuning.BLOCK_BYTES // tuning.SLAB_DIMS if d > 2 * tuning.SLAB_DIMS else 0
-    costs = Costs(pair=(d + tuning.WRITING_COST) * itemsize // 4, test_row=tuning.TEST_ROW_COST_PER_DIM * d)
+    costs = Costs(pair=(d + WRITING_COST) * itemsize // 4, test_row=tuning.TEST_ROW_COST_PER_DIM * d)
     threads, tests, trains = split(m, n, costs, (d + 1) * itemsize + unfinished_bytes, most_train_parts=n)
     if (brief := -(-n // costs.brief_rows(tests[0].stop))) > len(trains):  # Ctrl-C is noticed only between tasks
         trains = even_slices(n, brief, 32)
