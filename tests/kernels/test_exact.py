@@ -73,6 +73,31 @@ def test_near_ties_for_a_single_query(d, dtype):
         assert_exact_search(query[None], X_train, 2)
 
 
+@pytest.mark.parametrize("metric", ["manhattan", "dot"])
+@pytest.mark.parametrize(("m", "d", "offset"), [(1, 300, 0), (20, 5, 0), (30, 40, 0), (30, 300, 0), (30, 40, 1e3)])
+def test_near_ties_of_the_other_metrics(m, d, offset, metric):
+    # Around each query, 12 rows whose distances differ by less than float32 can resolve; and many farther ones.
+    rng = np.random.default_rng(d)
+    X_test, steps = rng.normal(size=(m, 1, d)), rng.normal(size=(m, 12, d))
+    sizes = 1 + 1e-8 * rng.random((m, 12, 1))
+    if metric == "manhattan":
+        near = X_test + sizes * steps / np.abs(steps).sum(axis=2, keepdims=True)
+    else:
+        units = X_test / np.linalg.norm(X_test, axis=2, keepdims=True)
+        near = 30 * sizes * units + steps - (steps * units).sum(axis=2, keepdims=True) * units
+    X_train = rng.permutation(np.vstack([near.reshape(-1, d), rng.normal(size=(1000, d))])) + offset
+    X_test = X_test[:, 0] + (offset if metric == "manhattan" else 0)
+    found = knnbench.search(X_test, X_train, 4, metric=metric, kernel="simd")[1]
+    np.testing.assert_array_equal(found, oracle.distances(X_test, X_train, metric).argsort(axis=1)[:, :4])
+
+
+def test_small_integers_give_whole_distances():
+    X_test, X_train = [[1, 2]], [[2, 3], [0, 0], [-3, 5]]
+    for metric, row in {"sqeuclidean": [2, 5, 25], "manhattan": [2, 3, 7], "dot": [-8, 0, -7]}.items():
+        assert knnbench.pairwise(X_test, X_train, metric=metric).tolist() == [row]
+        assert knnbench.search(X_test, X_train, 3, metric=metric)[0].tolist() == [sorted(row)]
+
+
 def test_near_ties_fail_without_the_margin(tmp_path):
     """Or the test above would not be testing the bound."""
     code = """
@@ -251,8 +276,8 @@ from knnbench.data.synthetic import RECIPES, generate
 from knnbench.kernels.simd.codegen import host
 assert host.VECTOR_BYTES == {width}
 for data in RECIPES:
-    for shape in [(2, 50, 9), (31, 203, 3), (61, 500, 141), (13, 70, 803)]:
-        for dtype, metric in [("float32", "euclidean"), ("float32", "cosine"), ("float64", "euclidean")]:
+    for shape in [(2, 50, 9), (31, 203, 3), (61, 520, 141), (13, 70, 803)]:
+        for dtype, metric in [("float32", "euclidean"), ("float32", "cosine"), ("float64", "manhattan")]:
             assert_exact(*generate(data, *shape, dtype), 7, metric)
 print("exact")
 """

@@ -27,7 +27,7 @@ def test_listed_cases(case):
     assert KNNClassifier(case["k"]).fit(X_train, case["y_train"]).predict(X_test).tolist() == case["expected"]
 
 
-@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "manhattan"])
 @pytest.mark.parametrize("kernel", ["auto", "no_loop", "sklearn"])
 @pytest.mark.parametrize(("ours", "theirs"), [("uniform", "uniform"), ("distance", lambda gaps: 1 / (gaps + 1e-6))])
 def test_it_agrees_with_scikit_learn(metric, kernel, ours, theirs):
@@ -38,6 +38,12 @@ def test_it_agrees_with_scikit_learn(metric, kernel, ours, theirs):
     np.testing.assert_array_equal(mine.predict(X[1::2]), reference.predict(X[1::2]))
     np.testing.assert_allclose(mine.predict_proba(X[1::2]), reference.predict_proba(X[1::2]), atol=1e-8)
     np.testing.assert_allclose(mine.kneighbors(), reference.kneighbors(), atol=1e-8)
+
+
+def test_a_negative_distance_makes_no_weight():
+    assert KNNClassifier(1, metric="dot").fit([[1, 0], [0, 1], [9, 2]], [0, 1, 2]).predict([[1, 0]]).tolist() == [2]
+    with pytest.raises(ValueError, match="metric dot"):
+        KNNClassifier(weights="distance", metric="dot").fit(X, Y)
 
 
 def test_in_a_pipeline_and_a_grid_search():

@@ -5,12 +5,25 @@ import numpy as np
 import pytest
 
 from knnbench.data.synthetic import RECIPES, generate
+from knnbench.kernels.metrics import METRICS
 from knnbench.oracle import distances as oracle
 from knnbench.oracle.judge import Truth, fault_in
 
 A, B = generate("gaussian", 6, 50, 400, "float32")
 TRUE = oracle.distances(A, B, "euclidean")
 TRUTH = Truth.of(A, B, "euclidean")
+
+
+@pytest.mark.parametrize("metric", METRICS)
+def test_no_metric_passes_for_another(metric):
+    truth = Truth.of(A, B, metric)
+    passing = [other for other in METRICS if truth.judge_result(oracle.distances(A, B, other)).status != "wrong"]
+    assert passing == [metric]
+
+
+def test_an_unknown_metric_has_no_truth():
+    with pytest.raises(ValueError, match="unknown metric 'chebyshev'"):
+        oracle.distances(A, B, "chebyshev")
 
 
 @pytest.mark.parametrize("data", RECIPES)
