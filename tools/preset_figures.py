@@ -1,6 +1,6 @@
 """A preset's lead over the fastest peer, in one process and in a fraction of the time that `knnbench run` takes.
 
-python tools/preset_figures.py PRESET [OP] [DTYPE]
+python tools/preset_figures.py PRESET [OP] [DTYPES] [METRIC]
 
 It times the same cases, but checks no result and gives no intervals, so it needs a quiet machine.
 FAISS_CORETYPE, if set, is the OPENBLAS_CORETYPE of faiss's own OpenBLAS alone.
@@ -57,7 +57,7 @@ def contest(cases: list[Case], inputs: Inputs) -> tuple[float, str, float]:
     for case in sorted(cases, key=lambda case: ORDER.index(case.kernel)):
         if not KERNELS[case.kernel].lacks(case.op, case.metric, case.dtype, case.dims):
             replace(case, k=case.k and 1).prepare((inputs[0][:4], inputs[1][:50]))()  # imports and compiles
-            if case.kernel not in ("kdtree", "pykdtree", "numkong", "scipy") or not is_hopeless(case, inputs, best()):
+            if case.kernel in ("auto", "sklearnex", "no_loop", "faiss") or not is_hopeless(case, inputs, best()):
                 calls[case.kernel] = case.prepare(inputs)
                 seconds[case.kernel] = least_seconds(calls[case.kernel])
     for _ in range(3):
@@ -68,8 +68,8 @@ def contest(cases: list[Case], inputs: Inputs) -> tuple[float, str, float]:
     return ours, min(seconds, key=seconds.get), best()
 
 
-def main(preset: str, op: str | None = None, dtype: str | None = None) -> None:
-    plan = make_plan(Options(preset=preset, op=op, dtype=dtype))
+def main(preset: str, op: str | None = None, dtype: str | None = None, metric: str | None = None) -> None:
+    plan = make_plan(Options(preset=preset, op=op, dtype=dtype, metric=metric))
     for kernel in sorted(plan.kernels.values(), key=lambda kernel: kernel.name == "faiss"):
         if kernel.name == "faiss" and "FAISS_CORETYPE" in os.environ:
             os.environ["OPENBLAS_CORETYPE"] = os.environ["FAISS_CORETYPE"]  # read as each copy of it is loaded

@@ -88,7 +88,7 @@ class _Detour(NamedTuple):
             tasks = [(stalled.queries[members], rows) for members, rows in batch]
             # Threads would only queue for the GIL over tasks that are mostly setting up.
             pairs = sum((len(queries) + tuning.GATHERING_COST_IN_ROWS) * len(rows) for queries, rows in tasks)
-            is_large = pairs * (test.width + tuning.PAIR_COST) > tuning.CLUSTER_COST * len(tasks)
+            is_large = pairs * (test.width + tuning.PAIR_COST) > tuning.THREADED_CLUSTER_COST * len(tasks)
             run_all(lambda task: self._among(*task), tasks, thread_count() if is_large else 1)
             for members, _ in batch:
                 left[members] = False
