@@ -17,6 +17,7 @@ _MISSING = {"", "?", "na", "nan", "n/a", "#n/a", "<na>"}
 _MISSING_NUMBER = {*_MISSING, "null", "none"}  # among text, these two may be classes
 _ID_NAME = re.compile(r"(?i:(.*[ _.-])?(id|uuid)|id[ _.-].*|rowid|index|idx)|.*[a-z]I[dD]")
 _FEWEST_COUNTED_ROWS = 10  # in fewer, a measurement may well go 1, 2, 3
+_FEWEST_RECODED_ROWS = 20  # in fewer, a measurement may well follow the classes
 _FEW_CLASSES, _MOST_GUESSED_CLASSES = 20, 100
 
 
@@ -159,6 +160,19 @@ class Column:
             return False
         span = float(self.numbers.max()) - float(self.numbers.min()) + 1
         return n <= span <= 1.1 * n and self.is_whole and len(self.counts) == n
+
+    def recodes(self, label: "Column") -> bool:
+        """Its values and the classes go one to one, as a class's number does with its name."""
+        import pandas as pd
+
+        both = ~(self.missing | label.missing)
+        kinds = len(label.counts)
+        if kinds < 2 or both.sum() < max(_FEWEST_RECODED_ROWS, 4 * kinds) or not (self.is_whole or self.holds_text):
+            return False
+        if len(self.counts) != kinds:
+            return False
+        own, classes = (pd.factorize(column.values[both])[0] for column in (self, label))
+        return bool((own == classes).all())
 
     def labels(self) -> Array:
         """For every row. What stands for a missing one is arbitrary."""

@@ -15,7 +15,7 @@ from knnbench.data.column import DECIMAL_COMMA, LABEL_NAMES, is_missing, key
 from knnbench.data.dataset import Reading, abridged
 from knnbench.errors import InputError
 
-_TOP_ROWS, _SNIFFED_ROWS = 30, 9
+_TOP_ROWS, _SNIFFED_ROWS, _ALIGNED_ROWS = 30, 9, 1000
 # The comma comes late, as in a file that has one of the others too, it is a decimal mark.
 _SEPARATORS = ["\t", ";", "|", ",", " "]
 _NUMBER = re.compile(r"\s*([+−-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf)|true|false)\s*", re.IGNORECASE | re.ASCII)
@@ -63,6 +63,8 @@ def find_layout(path: Path, reading: Reading) -> Layout:
     first, *rest = dropwhile(lambda line: _COMMENT.match(line[1][0]) and len(line[1]) != width, top)
     if rest and _is_word2vec_header(first[1], rest[0][1]):
         first, *rest = rest
+    if _lacks_name_for_row_names(first, rest):
+        first = first[0], ["", *first[1]]
     _refuse_title(first, rest)
     below = [cells for _, cells in rest]
     columns = [[row[c].strip() for row in below if c < len(row)] for c in range(len(first[1]))]
@@ -88,10 +90,22 @@ def _dialect(path: Path) -> dict[str, Any]:
             dialect = sniffer.sniff(line, "".join(_SEPARATORS))
             votes[dialect.delimiter, dialect.skipinitialspace or dialect.delimiter == " "] += 1
     separator, padded = max(votes, key=votes.__getitem__, default=(",", False))
+    if separator == "\t" and _is_aligned_with_tabs(path):
+        separator, padded = " ", True
     # Among word vectors, a quotation mark is a word.
     quoted = separator != " " or any(re.search(r'"[^"]+"', line) for line in top)
     quoting = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
     return {"delimiter": separator, "skipinitialspace": padded, "quoting": quoting}
+
+
+def _is_aligned_with_tabs(path: Path) -> bool:
+    """Some rows have two tabs in a row where others have one, as in UCI's seeds, and yet no value is missing."""
+    widths, values = set(), set()
+    with open_text(path) as file:
+        for line in filter(str.strip, islice(file, _ALIGNED_ROWS)):
+            widths.add(line.strip().count("\t"))
+            values.add(len(line.split()))
+    return len(widths) > 1 and values == {min(widths) + 1}
 
 
 def _decimal_mark(rows: list[list[str]]) -> str:
@@ -117,6 +131,16 @@ def _is_mostly_numbers(cells: list[str]) -> bool:
 def _is_word2vec_header(cells: list[str], below: list[str]) -> bool:
     """It gives the number of words and their width."""
     return len(cells) == 2 and cells[0].isdecimal() and cells[1] == str(len(below) - 1) and _is_text(below[0])
+
+
+def _lacks_name_for_row_names(first: Line, rest: list[Line]) -> bool:
+    """R's write.table gives each row a name, and the header no cell above those."""
+    names, rows = first[1], [cells for _, cells in rest]
+    if len(names) < 2 or len(rows) < 2 or not all(map(_is_text, names)):
+        return False
+    is_one_longer = all(len(cells) == len(names) + 1 for cells in rows) and any(cells[-1].strip() for cells in rows)
+    # R's own are the rows' numbers. Any other first column may be data, whose name was forgotten.
+    return is_one_longer and [cells[0] for cells in rows] == [str(number + 1) for number in range(len(rows))]
 
 
 def _has_header(first: Line, columns: list[list[str]], numeric: list[int], reading: Reading) -> bool:

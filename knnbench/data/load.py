@@ -24,7 +24,7 @@ _BINARY: dict[str, Callable[[Path], Table | Dataset]] = {
     **dict.fromkeys((".h5", ".hdf5"), binary.read_hdf5),
     ".parquet": binary.read_parquet,
 }
-_DELIMITED = (".csv", ".tsv", ".txt", ".tab", ".data", ".vec")
+_DELIMITED = (".csv", ".tsv", ".txt", ".tab", ".data", ".dat", ".train", ".test", ".vec")
 
 
 def load(source: Any, reading: Reading = Reading(), queries_for: Dataset | None = None) -> Dataset:  # noqa: B008 - frozen

@@ -136,11 +136,22 @@ def _doubt_guess(table: Table, draft: Draft, label: int, others: list[int]) -> N
         # As a feature, the same classes in another spelling would give the answer away.
         draft.faults.append(f"{table.titles([label, *rivals])} are each named as a label")
         draft.to_ignore += rivals
-    last = others[-1]
+    first, last = others[0], others[-1]
     was_not_named = key(table.columns[label].name) not in LABEL_NAMES
-    if was_not_named and last > label and table.columns[last].is_whole and table.columns[last].looks_like_classes:
+    could_be_last = table.columns[last].is_whole and table.columns[last].looks_like_classes
+    if was_not_named and last > label and could_be_last and not table.columns[last].recodes(table.columns[label]):
         options = f"--label {table.as_option(last)} --ignore {table.as_option(label)}"
         draft.notes.append(f"If the classes are in {table.titles([last])} instead, pass {options}")
+    elif was_not_named and first < label and _is_lopsided(table, label) and table.columns[first].looks_like_classes:
+        # As in a table of images with the label first, whose last pixel is nearly always blank.
+        draft.notes.append(
+            f"If the classes are in {table.titles([first])} instead, pass --label {table.as_option(first)}"
+        )
+
+
+def _is_lopsided(table: Table, c: int) -> bool:
+    counts = table.columns[c].counts
+    return table.columns[c].is_whole and len(counts) > 2 and counts.max() > 0.8 * counts.sum()
 
 
 def _leave_out_unmeasured(table: Table, draft: Draft, keep_ids: bool) -> None:
@@ -162,13 +173,23 @@ def _leave_out_unmeasured(table: Table, draft: Draft, keep_ids: bool) -> None:
             draft.notes.append(f"Left out {table.titles([c])}, which has the same text in every row")
         elif c == 0 and table.may_be_word_vectors and columns[c].holds_text and not columns[c].looks_like_classes:
             draft.notes.append(f"Left out {table.titles([c])}, which holds the words")
-        elif not keep_ids and len(draft.features) > 1 and (columns[c].is_named_as_id or columns[c].counts_rows):
-            why = "is named as an ID" if columns[c].is_named_as_id else "counts the rows"
+        elif not keep_ids and len(draft.features) > 1 and (why := _why_no_measurement(table, c, draft.label)):
             remedy = "; --ignore none keeps it" if columns[c].holds_numbers else ""
             draft.notes.append(f"Left out {table.titles([c])}, which {why}{remedy}")
         else:
             kept.append(c)
     draft.features = kept
+
+
+def _why_no_measurement(table: Table, c: int, label: int | None) -> str | None:
+    column = table.columns[c]
+    if column.is_named_as_id:
+        return "is named as an ID"
+    if column.counts_rows:
+        return "counts the rows"
+    if label is not None and column.recodes(table.columns[label]):
+        return "is the label in another spelling"
+    return None
 
 
 def _find_unusable_features(table: Table, draft: Draft) -> None:
@@ -236,6 +257,9 @@ def _refusal(table: Table, reading: Reading, draft: Draft, ignored: list[int], g
     faults = [*draft.faults, *filter(None, [gaps])]
     rivals = [c for c in draft.to_ignore if table.columns[c].holds_text and table.columns[c].looks_like_classes]
     if reading.label is None and draft.label is not None and rivals:
+        # Among several columns of text, the classes may as well be numbers, as the Titanic's are.
+        if key(table.columns[draft.label].name) not in LABEL_NAMES:
+            rivals = sorted(rivals + [c for c in remaining.features if table.columns[c].looks_like_classes])
         faults.append(f"{table.titles([draft.label])} is taken for the label, though {table.titles(rivals)} could be")
     return f"{'; '.join(faults)}. Pass {' '.join(options)}"
 

@@ -172,3 +172,43 @@ def test_advice_succeeds_when_followed(kinds, label, needs_labels):
         dataset = load(frame, Reading(**advised(str(error)), needs_labels=needs_labels))
     assert np.isfinite(dataset.rows).all()
     assert dataset.labels is not None or not needs_labels
+
+
+@pytest.mark.parametrize("copy", [IRIS.target + 1, 7 - 2.0 * IRIS.target], ids=["from 1", "reversed"])
+def test_the_label_in_another_spelling_is_no_feature(copy):
+    frame = IRIS.data.assign(code=copy, species=SPECIES)
+    dataset = load(frame)
+    assert_is(dataset, IRIS.data, SPECIES)
+    assert "'code', which is the label in another spelling" in dataset.describe()[-1]
+    assert not any("instead" in note for note in load(IRIS.data.assign(species=SPECIES, code=copy)).notes)
+    assert_is(load(IRIS.data.assign(target=IRIS.target, name=SPECIES)), IRIS.data, IRIS.target)
+    assert load(frame, Reading(ignore=("none",))).rows.shape == (150, 5)
+    frame.loc[0, "code"] = frame.code[149]
+    assert load(frame).rows.shape == (150, 5)
+
+
+def test_a_last_pixel_that_is_taken_for_the_label_is_doubted(saved):
+    digits = datasets.load_digits()
+    path = saved(pd.DataFrame(np.c_[digits.target, digits.data].astype(int)), header=False)
+    assert load(path).notes == ["If the classes are in column 0 instead, pass --label 0"]
+
+
+def test_a_refusal_names_the_numbers_that_could_be_the_label():
+    sex, port, survived = (RNG.choice(values, 150) for values in (["male", "female"], ["S", "C"], [0, 1]))
+    message = refusal(IRIS.data.assign(survived=survived, sex=sex, port=port))
+    assert "'port' is taken for the label, though columns 'survived', 'sex' could be" in message
+
+
+@pytest.mark.parametrize("separator", [" ", ",", "\t"])
+def test_a_header_without_a_cell_for_rs_row_names(tmp_path, separator):
+    frame = IRIS.data.assign(kind=SPECIES).set_axis(list(map(str, range(1, 151))))
+    frame.to_csv(tmp_path / "r.txt", sep=separator, index_label=False, quoting=2)
+    assert_is(load(tmp_path / "r.txt"), IRIS.data, SPECIES)
+
+
+def test_a_doubled_tab_is_one_separator_where_no_value_is_missing(saved):
+    path = saved(IRIS.data.assign(kind=IRIS.target), "seeds.dat", sep="\t", header=False)
+    lines = path.read_text().splitlines()
+    lines[100] = lines[100].replace("\t", "\t\t", 1)
+    path.write_text("\n".join(lines))
+    assert_is(load(path), IRIS.data, IRIS.target)
