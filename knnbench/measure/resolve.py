@@ -114,8 +114,18 @@ class _Survey(ExitStack):
             raise InputError(f"{kernel.name} has no distance function{tried}")
         if left_out := [member for member in members if member not in found]:
             print(f"{kernel.name}: not distance functions, so left out: {', '.join(left_out)}", file=sys.stderr)
-        labels = [f"{label}:{member}" if label and len(found) > 1 else label for member in found]
-        return [self._choice(worker, given, code.member(name), own) for name, own in zip(found, labels, strict=True)]
+        choices, refusals = [], []
+        for member in found:
+            own_label = f"{label}:{member}" if label and len(found) > 1 else label
+            try:
+                choices.append(self._choice(worker, given, code.member(member), own_label))
+            except InputError as error:  # one that needs a --param is no reason to refuse the others
+                refusals.append(error)
+        if not choices:
+            raise refusals[0]
+        for refusal in refusals:
+            print(f"Left out {refusal}", file=sys.stderr)
+        return choices
 
     def _is_distance_function(self, worker: Surveyor, code: UserCode) -> bool:
         try:

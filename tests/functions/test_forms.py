@@ -85,11 +85,41 @@ class OwnK:
         return both(X, self.rows, self.k)
 
 
+class Added:
+    def __init__(self):
+        self.parts = []
+
+    def add(self, X):
+        self.parts.append(X)
+
+    def search(self, queries, k):
+        return indices(queries, np.vstack(self.parts), k)
+
+
+class TrainedThenAdded(Added):
+    def train(self, X):
+        self.centre = X.mean(axis=0)
+
+
+class FitAdds(Added):
+    def fit(self, X):
+        self.add(X)
+
+
+class Built:
+    def build(self, X):
+        self.rows = X
+
+    def query(self, queries, k=1):
+        return indices(queries, self.rows, k)
+
+
 MATRICES = {
     "function": cdist,
     "optional second matrix": pairwise_distances,
     "variadic": lambda *arrays: cdist(*arrays),
     "training rows first": lambda x_train, x_test: cdist(x_test, x_train),
+    "one unclear name": lambda x, query: cdist(x, query),
     "lists": lambda a, b: cdist(a, b).tolist(),
     "unbound method": Course.distances,
     "bound method": Course().distances,
@@ -104,6 +134,13 @@ SEARCHES = {
     "indices": indices,
     "both": both,
     "training rows first, with k": lambda X_train, queries, k: indices(queries, X_train, k),
+    "queries second": lambda points, query, k: indices(query, points, k),
+    "Q second": lambda X, Q, k: indices(Q, X, k),
+    "training rows first, then any name": lambda X_train, X, k: indices(X, X_train, k),
+    "index with add": Added,
+    "index with train and add": TrainedThenAdded,
+    "index whose fit adds": FitAdds,
+    "index with build": Built,
     "indices first": lambda a, b, k: both(a, b, k)[::-1],
     "both in a list": lambda a, b, k: list(both(a, b, k)),
     "in no order": lambda a, b, k: indices(a, b, k)[:, ::-1],
@@ -165,6 +202,19 @@ def test_the_users_own_object_is_left_as_it_was():
 def test_a_misfit_is_explained(kernel, message):
     with pytest.raises(InputError, match=message):
         knnbench.search(X_TEST, X_TRAIN, 12 if "outside" in message else 2, kernel=kernel)
+
+
+def test_a_file_reports_its_broken_searches_and_goes_on_past_one_that_needs_a_param(tmp_path, capsys):
+    (tmp_path / "searches.py").write_text(
+        "def knn(a, b, k): return undefined\n"
+        "def knn_classify(X_train, y_train, X_test): return y_train[0]\n"
+        "class Unfinished:\n    def query(self, X, k): return self.tree\n"
+        "class Flat:\n    def __init__(self, dim): pass\n    def search(self, X, k): pass\n"
+    )
+    report = knnbench.check(tmp_path / "searches.py", data=X_TRAIN, k=2)
+    found = {result.case.kernel: result.status for result in report.results}
+    assert found == {"searches.py:knn": "failed", "searches.py:Unfinished": "failed"}
+    assert "Left out kernel searches.py:Flat: Flat needs dim: add --param dim=VALUE" in capsys.readouterr().err
 
 
 def test_a_search_gives_no_matrix():

@@ -16,6 +16,7 @@ from knnbench.kernels.user.loading import Loaded, is_collection, locate, members
 from knnbench.kernels.user.signatures import Form
 
 _DISTANCE = re.compile(r"dist(?!rib)|euclid|l2(?!_?norm)|cosine|manhattan|pairwise|neighbo|search", re.IGNORECASE)
+_SEARCH = re.compile(r"knn|nearest|closest|top_?k", re.IGNORECASE)  # classifiers have such names too
 # These are never called to see what they do.
 _OTHER_WORK = re.compile(
     r"(main|test|save|write|dump|load|read|download|delete|remove|clean|plot|show|print|predict|score|time|bench)"
@@ -45,6 +46,8 @@ def is_distance_function(code: UserCode) -> bool:
         loaded = Loaded(code)
     except UsageError:
         return is_named
+    is_named |= loaded.form is Form.SEARCH and not loaded.adapted.guessed_k and bool(_SEARCH.search(name))
+    is_index = bool(search_method(loaded.function))
     rng = np.random.default_rng(0)
     X_test, X_train = rng.random((_M, _D)), rng.random((_N, _D))
     with TemporaryDirectory() as folder, chdir(folder):  # whatever it writes is not left in the user's folder
@@ -62,7 +65,9 @@ def is_distance_function(code: UserCode) -> bool:
             pass
         else:
             return True
-        return is_named and loaded.form is not Form.PREPARE and not _is_for_one_row(loaded, X_test[0], X_train)
+        if loaded.form is Form.PREPARE:
+            return is_index
+        return is_named and not _is_for_one_row(loaded, X_test[0], X_train)
 
 
 def _is_for_one_row(loaded: Loaded, row: Any, X_train: Any) -> bool:

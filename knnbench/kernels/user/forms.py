@@ -17,6 +17,7 @@ Params = Mapping[str, Any]
 # As scikit-learn, faiss and scipy call it.
 SEARCH_METHODS = ("kneighbors", "search", "query")
 TRAINING_METHODS = ("train", "fit")
+_FILLING_METHODS = ("add", "build")  # by which an index takes its rows, after any training
 
 
 @dataclass(frozen=True)
@@ -117,6 +118,19 @@ def _method_signature(owner: Any, name: str, params: Params) -> Signature:
     return Signature(getattr(owner, name), params, skip_self=is_unbound)
 
 
+def _filling_method(owner: Any, params: Params) -> str | None:
+    """Only of an index's class: the copy of an instance would share its rows, and gain more on every call."""
+    if not isinstance(owner, type) or not search_method(owner):
+        return None
+    names = (name for name in _FILLING_METHODS if callable(getattr(owner, name, None)))
+    return next((name for name in names if _method_signature(owner, name, params).takes_rows_first()), None)
+
+
+def _holds_rows(instance: Any, X_train: Any) -> bool:
+    """faiss's `train` keeps no rows, but a course's does, and its `add` is for more."""
+    return any(value is X_train for value in getattr(instance, "__dict__", {}).values())
+
+
 class _Model:
     """Makes trained instances of a class, or trained copies of an instance, which itself stays as it is."""
 
@@ -127,7 +141,9 @@ class _Model:
         self.constructor = Signature(type(owner) if is_estimator else owner, params) if is_made else None
         self.training = next((name for name in TRAINING_METHODS if callable(getattr(owner, name, None))), None)
         self.trainer = _method_signature(owner, self.training, params) if self.training else None
-        self.signatures = [signature for signature in (self.constructor, self.trainer) if signature]
+        self.filling = _filling_method(owner, params)
+        self.filler = _method_signature(owner, self.filling, params) if self.filling else None
+        self.signatures = [signature for signature in (self.constructor, self.trainer, self.filler) if signature]
         # How many of X_train and its labels each step takes.
         self.to_construct = self.to_train = 0
         if self.constructor and isinstance(owner, type):
@@ -137,6 +153,11 @@ class _Model:
         if self.trainer:
             self.to_train = min(len(self.trainer.required), 2) or int(self.trainer.is_variadic)
             self.trainer.require_no_more_than(self.to_train)
+        # A class that is made from its rows, or has a `fit`, would hold them twice.
+        if self.to_construct or (self.training and (self.training, self.filling) != ("train", "add")):
+            self.filler = None
+        if self.filler:
+            self.filler.require_no_more_than(1)
 
     def untrained(self, *data: Any) -> Any:
         keywords = self.constructor.keywords if self.constructor else {}
@@ -154,8 +175,10 @@ class _Model:
         instance = self.untrained(*data)
         if self.training and self.trainer:
             getattr(instance, self.training)(*data[: self.to_train], **self.trainer.keywords)
+        if self.filling and self.filler and not _holds_rows(instance, X_train):
+            getattr(instance, self.filling)(X_train, **self.filler.keywords)
         # A class with no `train`, or an unfinished one, still finds its rows where the course puts them.
-        if not (self.to_train or self.to_construct) or getattr(instance, "X_train", None) is None:
+        if not (self.to_train or self.to_construct or self.filler) or getattr(instance, "X_train", None) is None:
             with suppress(AttributeError):
                 instance.X_train = X_train
         return instance

@@ -12,7 +12,7 @@ from knnbench.kernels.user.errors import UsageError
 _K = re.compile(r"(top_?|n_?)?k(_?nn)?|((n|k|num)_?)?(neighbou?rs|nearest|nn)", re.IGNORECASE)
 _ROWS = re.compile(r"[xyab]{1,2}\d?|.*(train|data|points|vectors|base|corpus|other|ref).*", re.IGNORECASE)
 _LABELS = re.compile(r"y(_?tr(ain)?)?|.*(label|target|classes).*", re.IGNORECASE)
-_TRAIN, _TEST = re.compile("train|base|corpus|^xb$", re.IGNORECASE), re.compile("test|quer|^xq$", re.IGNORECASE)
+_TRAIN, _TEST = re.compile("train|base|corpus|^xb$", re.IGNORECASE), re.compile("test|quer|^x?q$", re.IGNORECASE)
 _PREPARES = re.compile("fit|build|prepare|make|create")
 _POSITIONAL = (Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD)
 
@@ -64,9 +64,17 @@ class Signature:
         return bool(_PREPARES.match(self.name.rpartition(".")[2]))
 
     def takes_training_rows_first(self) -> bool:
-        """As in f(X_train, X_test). Names that are this clear count for more than places."""
-        names = [parameter.name for parameter in self.positional]
-        return len(names) > 1 and bool(_TRAIN.search(names[0]) and _TEST.search(names[1]))
+        """As in f(X_train, X_test). Names that are this clear count for more than places.
+
+        In a search one clear name is enough, as in f(points, queries, k). A matrix has no such natural direction.
+        """
+        if len(self.positional) < 2:
+            return False
+        first, second = (parameter.name for parameter in self.positional[:2])
+        signs = _TRAIN.search(first), _TEST.search(second)
+        if self.form() is Form.SEARCH and not (_TEST.search(first) or _TRAIN.search(second)):
+            return any(signs)
+        return all(signs)
 
     def k_after(self, matrices: int) -> Parameter | None:
         return next((p for p in self.open[matrices:] if is_k(p.name)), None)
