@@ -30,6 +30,7 @@ from knnbench.worker.disturbance import Watch
 
 # As a share of each value: enough for a new value in float32, and too little to change the work.
 _FRESH_ROWS_DIFFER = 1e-3
+_MOST_VIEWS = 20_000  # that are made in search of one with a given id
 
 
 class Session:
@@ -37,6 +38,7 @@ class Session:
     call: Callable[[], Any]
     kernels: dict[str, Kernel]
     _random = np.random.default_rng()
+    _timed_ids: frozenset[int] = frozenset()  # of the test rows in the last block
 
     def load(self, name: str, source: str | bytes) -> tuple[float, str]:
         """Import the kernel. Returns the seconds that took, and its source code."""
@@ -77,14 +79,18 @@ class Session:
 
         With the test rows `reordered`, a function that hands out an earlier result is wrong.
         """
-        X_test = aligned(np.roll(self.inputs[0], 1, axis=0)) if reordered else self.inputs[0]
+        X_test = self.inputs[0]
+        if reordered:
+            X_test = _with_a_used_id(aligned(np.roll(X_test, 1, axis=0)), self._timed_ids)
         start = time.perf_counter()
         result = self.bound(X_test)
         seconds = time.perf_counter() - start
         result = self._on_host(result)
         self._require_inputs_unchanged()
         if approximate:  # only its indices are judged, and they may well have gaps
-            return seconds, (result[1][:, :0], np.roll(result[1], -reordered, axis=0))
+            indices = np.roll(result[1], -reordered, axis=0).astype(np.int64)  # an unsigned -1 is a gap too
+            indices[indices == self.case.n_train] = -1  # as scipy marks one
+            return seconds, (indices[:, :0], indices)
         if self.kernel.role == "user" and self.case.k:
             measure = partial(distances_to, X_test, self.inputs[1], metric=self.case.metric)
             result = in_order(result, self.case.n_train, measure)
@@ -123,7 +129,9 @@ class Session:
         X_test = self.inputs[0]
         factors = 1 + _FRESH_ROWS_DIFFER * self._random.random((count, 1, X_test.shape[1]))
         with np.errstate(over="ignore"):
-            return [partial(self.bound, aligned(X_test * factor)) for factor in factors.astype(X_test.dtype)]
+            fresh = [aligned(X_test * factor) for factor in factors.astype(X_test.dtype)]
+        self._timed_ids = frozenset(map(id, fresh))
+        return [partial(self.bound, rows) for rows in fresh]
 
     def peak(self, traced: bool, seconds: float) -> int:
         """The most bytes that a call is known here to need. It repeats for `seconds`, so that the parent can watch."""
@@ -161,3 +169,14 @@ class Session:
     def _require_inputs_unchanged(self) -> None:
         if not all(map(np.array_equal, self._on_host(self.inputs), self.originals)):
             raise BadResultError("changed its input")
+
+
+def _with_a_used_id(rows: Array, used: frozenset[int]) -> Array:
+    """Python gives a freed array's id to a later one, so a cache by id(X_test) can spare the timed calls their work.
+
+    Such a cache gives these rows a stale result too, and so is judged wrong. One that keeps its arrays is not.
+    """
+    views = [rows]
+    while used and id(views[-1]) not in used and len(views) < _MOST_VIEWS:
+        views.append(rows.view())
+    return views[-1]

@@ -1,5 +1,6 @@
 """Nothing wrong or unreal gets a time."""
 
+from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
@@ -7,10 +8,13 @@ import pytest
 
 import knnbench
 from knnbench.data.synthetic import generate
+from knnbench.kernels.table import find
 from knnbench.measure.runner import Runner
 from knnbench.oracle.distances import distances
 from knnbench.oracle.judge import Truth
+from knnbench.plan.case import Case
 from knnbench.plan.options import Options
+from knnbench.worker.session import Session
 
 FILE = Path(__file__).with_name("misleading.py")
 
@@ -29,6 +33,22 @@ def test_a_function_that_remembers_is_timed_on_its_work_or_is_wrong(in_tmp):
     # Their work includes a sleep, which no machine can shorten.
     assert min(min(map(min, result.samples)) for result in (by_identity, by_value)) >= 0.002
     assert [(result.status, result.samples) for result in wrong] == [("wrong", [])] * 2
+
+
+def test_a_cache_by_ids_that_python_uses_again_gives_the_later_check_a_stale_result():
+    stale = {}
+
+    def by_id(X_test, X_train):
+        return stale.setdefault(id(X_test), distances(X_test, X_train, "euclidean"))
+
+    case = Case("pairwise", "euclidean", "by_id", "float64", 40, 50, 16)
+    session, truth = Session(), Truth.of(*case.inputs(), case.metric)
+    session.kernels = {"by_id": find(by_id)}
+    session.begin(asdict(case), case.inputs(), False)
+    for loops in (1, 1, 3, 200):
+        stale.clear()
+        session.time_block(loops)
+        assert truth.judge(session.observe(truth.rows, truth.columns, True)[1], False).status == "wrong"
 
 
 def test_check_finds_a_seam_between_chunks_and_a_fault_on_the_second_call():
