@@ -15,13 +15,15 @@ from knnbench.kernels.contract import Array, as_matrix, require_finite, row_bloc
 def from_arrays(raw: Dataset, reading: Reading, queries_for: Dataset | None) -> Dataset:
     rows = _matrix(raw.rows, "the data")
     queries = None if raw.queries is None else _matrix(raw.queries, "the test set")
-    dataset = replace(raw, rows=rows, queries=queries)
+    labels, query_labels = _from_one_hot(raw.labels), _from_one_hot(raw.query_labels)
+    dataset = replace(raw, rows=rows, queries=queries, labels=labels, query_labels=query_labels)
     if not queries_for or queries_for.rows.shape[1] != rows.shape[1]:
         dataset = _with_chosen_columns(dataset, reading)
     if dataset.labels is not None and not queries_for:
-        dataset = _without_regression_target(dataset, reading)
+        dataset = _with_labels_only_if_classes(dataset, reading)
     if dataset.labels is None and reading.needs_labels:
-        raise InputError("it has no labels: give --label the number of a column, or save an array y in an .npz")
+        remedy = "; ".join(dataset.notes) or "give --label the number of a column, or save an array y in an .npz"
+        raise InputError(f"it has no labels: {remedy[0].lower()}{remedy[1:]}")
 
     n_rows = len(rows) + (0 if queries is None else len(queries))
     rows, labels = _complete(dataset.rows, dataset.labels, "the data", reading)
@@ -74,7 +76,17 @@ def _with_chosen_columns(dataset: Dataset, reading: Reading) -> Dataset:
     )
 
 
-def _without_regression_target(dataset: Dataset, reading: Reading) -> Dataset:
+def _from_one_hot(labels: Array | None) -> Array | None:
+    if labels is None or labels.ndim != 2 or labels.shape[1] < 2 or labels.dtype.kind not in "biuf":
+        return labels
+    return labels.argmax(axis=1) if np.isin(labels, (0, 1)).all() and (labels.sum(axis=1) == 1).all() else labels
+
+
+def _with_labels_only_if_classes(dataset: Dataset, reading: Reading) -> Dataset:
+    assert dataset.labels is not None
+    if not reading.needs_labels and dataset.labels.shape not in ((n := len(dataset.rows),), (n, 1)):
+        note = f"Left out the labels, as their shape {dataset.labels.shape} does not fit {counted(n, 'row')}"
+        return replace(dataset, labels=None, query_labels=None, notes=[note])
     column = _label_column(dataset.labels, len(dataset.rows), "the data")
     if column.can_be_classes:
         return dataset

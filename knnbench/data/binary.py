@@ -12,8 +12,10 @@ from knnbench.errors import InputError
 from knnbench.kernels.contract import Array
 
 # The names that an .npz may give each part, the surest first.
-_TRAIN, _TEST = ("x_train", "train", "train_images", "x", "data"), ("x_test", "test", "test_images", "queries")
-_TRAIN_LABELS, _TEST_LABELS = ("y_train", "train_labels", "y", "labels", "target"), ("y_test", "test_labels")
+_TRAIN = ("x_train", "train_x", "train", "train_images", "x", "data")
+_TEST = ("x_test", "test_x", "test", "test_images", "queries")
+_TRAIN_LABELS = ("y_train", "train_y", "train_labels", "y", "labels", "target", "targets")
+_TEST_LABELS = ("y_test", "test_y", "test_labels")
 _BIN_VALUES = {".fbin": "<f4", ".u8bin": "u1", ".i8bin": "i1"}
 _ANN_METRICS = {"angular": "cosine", "l2": "euclidean", "ip": "dot"}
 
@@ -40,7 +42,12 @@ def read_numpy(path: Path) -> Dataset:
                 raise InputError(f"it holds {held}; save one matrix, or name them X_train and X_test")
             rows = matrices[0]
         queries = named(_TEST)
-        return Dataset(path.name, rows, named(_TRAIN_LABELS), queries, None if queries is None else named(_TEST_LABELS))
+        try:
+            labels, query_labels = named(_TRAIN_LABELS), None if queries is None else named(_TEST_LABELS)
+        except ValueError:  # as pandas' columns of text are saved
+            note = "Left out the labels, which are pickled Python objects; save them with .astype(str)"
+            return Dataset(path.name, rows, queries=queries, notes=[note])
+        return Dataset(path.name, rows, labels, queries, query_labels)
 
 
 def _matrix_or_none(archive: Any, name: str) -> Array | None:

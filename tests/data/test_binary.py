@@ -138,3 +138,21 @@ def test_refusals(in_tmp):
     for name, cause in causes.items():
         with pytest.raises(ValueError, match=f"{name}: .*{cause}"):
             load(name)
+
+
+def test_one_hot_labels_under_other_usual_names(in_tmp):
+    y = np.arange(20) % 3
+    np.savez("a.npz", train_x=X, train_y=np.eye(3)[y], test_x=X[:2], test_y=np.eye(3, dtype=bool)[[2, 0]])
+    dataset = load("a.npz")
+    assert (dataset.labels.tolist(), dataset.query_labels.tolist()) == (y.tolist(), [2, 0])
+
+
+@pytest.mark.parametrize(
+    ("labels", "cause"), [(["cat", "dog"], "shape"), (X, "shape"), (np.array(["cat", "dog"] * 10, object), "astype")]
+)
+def test_unusable_labels_stop_only_those_who_need_them(in_tmp, labels, cause):
+    np.savez("a.npz", embeddings=X, labels=labels)
+    dataset = load("a.npz")
+    assert dataset.rows.shape == X.shape and dataset.labels is None and cause in dataset.notes[0]
+    with pytest.raises(ValueError, match=cause):
+        load("a.npz", Reading(needs_labels=True))

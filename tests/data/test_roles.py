@@ -212,3 +212,7 @@ def test_a_doubled_tab_is_one_separator_where_no_value_is_missing(saved):
     lines[100] = lines[100].replace("\t", "\t\t", 1)
     path.write_text("\n".join(lines))
     assert_is(load(path), IRIS.data, IRIS.target)
+
+
+def test_sparse_columns_are_numbers():
+    assert_is(load(IRIS.data.astype(pd.SparseDtype(float, 0.2)).assign(kind=SPECIES)), IRIS.data, SPECIES)
