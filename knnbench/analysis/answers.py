@@ -1,6 +1,7 @@
 """What `check` found about each kernel: whether it is right, what to fix, and where else it gives way."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from knnbench.analysis.summary import grouped
 from knnbench.data.synthetic import HARD
@@ -20,8 +21,13 @@ class Answer:
     def is_binding(self, result: Result) -> bool:
         """Exact kernels must be exact everywhere. The rest need only be right on ordinary inputs."""
         case = result.case
-        asks_for_all_rows = self.kernel.role == "user" and case.k == case.n_train  # np.argpartition refuses that
-        return self.kernel.exact or not (case.data in HARD or asks_for_all_rows)
+        is_excused = case.data in HARD or (case.k == case.n_train and self._may_refuse_all_rows)
+        return self.kernel.exact or not is_excused
+
+    @cached_property
+    def _may_refuse_all_rows(self) -> bool:
+        """np.argpartition refuses k = n. Where no other k was tried, excusing that would pass any search."""
+        return self.kernel.role == "user" and any(result.case.k != result.case.n_train for result in self.checked)
 
     @property
     def binding(self) -> list[Result]:

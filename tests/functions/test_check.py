@@ -164,3 +164,7 @@ def test_from_a_notebook():
 def test_bad_input_is_refused(kernel, options, message):
     with pytest.raises(InputError, match=message):
         knnbench.check(kernel, **options)
+
+
+def test_a_search_is_not_excused_on_data_so_small_that_k_is_all_of_it():
+    assert not knnbench.check(lambda a, b, k: [[0] * k] * len(a), data=[[row, 0.5] for row in range(8)]).ok
