@@ -12,7 +12,7 @@ from knnbench.measure import check as checking
 from knnbench.measure.cores import on_free_cores
 from knnbench.measure.explain import explain_plan, probe
 from knnbench.measure.runner import Runner
-from knnbench.oracle.status import Status
+from knnbench.oracle.status import Skip, Status
 from knnbench.plan.options import Options
 from knnbench.plan.planner import Plan
 from knnbench.report import text
@@ -68,7 +68,8 @@ def _measure_and_report(runner: Runner) -> Results:
     if runner.run.complete and all(result.status is Status.SKIPPED for result in runner.run.results):
         runner.folder.discard()
         first = runner.run.results[0]
-        raise InputError(f"nothing could be measured ({first.case}: {first.reason})")
+        advice = "; raise --budget" if first.skip is Skip.OVER_BUDGET else ""
+        raise InputError(f"nothing could be measured ({first.case}: {first.reason}){advice}")
     results = Results(runner.run, runner.folder.path)
     with suppress(KeyboardInterrupt):
         results.write(runner.folder.path)

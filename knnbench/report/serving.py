@@ -81,8 +81,11 @@ def _worth(tradeoff: Tradeoff) -> str:
 
 def _claim(row: Row, exact: Row) -> str:
     ratio = exact.over(row)
-    speed = "about the same" if ratio.low <= 1 <= ratio.high else f"{text.times(ratio.value)} the"
-    return f"{row.case.kernel} finds {text.recall(row.result.recall)} at {speed} speed"
+    if ratio.low <= 1 <= ratio.high:
+        speed = "at about the same speed"
+    else:
+        speed = f"at {text.times(ratio.value)} the speed" if ratio.value > 1 else f"and is {text.speedup(ratio.value)}"
+    return f"{row.case.kernel} finds {text.recall(row.result.recall)} {speed}"
 
 
 def recall_plot(summary: Summary) -> Plot | None:

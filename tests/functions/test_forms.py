@@ -194,7 +194,8 @@ def test_the_users_own_object_is_left_as_it_was():
         (lambda a, b, *, chunk: cdist(a, b), "needs chunk: add --param chunk=VALUE"),
         (lambda a, b, k: both(a, b, k)[0], "returned no indices"),
         (lambda X: cdist(X, X), r"should return a search\(X_test, k\); it returned ndarray"),
-        (lambda a, b, k: indices(a, b, k) - 1, "index outside"),
+        (lambda a, b, k: indices(a, b, k) + 1, "index outside"),
+        (lambda a, b, k: [row[: k - i % 2] for i, row in enumerate(indices(a, b, k))], "fewer than k.*--approximate"),
         (lambda: None, "takes no arrays"),
         (Course, "name one function of Course: train, distances, nearest"),
     ],
@@ -220,6 +221,26 @@ def test_a_file_reports_its_broken_searches_and_goes_on_past_one_that_needs_a_pa
 def test_a_search_gives_no_matrix():
     with pytest.raises(InputError, match="finds neighbours, and gives no distance matrix"):
         knnbench.pairwise(X_TEST, X_TRAIN, kernel=indices)
+
+
+def test_an_approximate_search_may_find_fewer_than_k():
+    kernels = [
+        lambda a, b, k: [list(row[: i % 3]) for i, row in enumerate(indices(a, b, k))],
+        lambda a, b, k: np.where([True, False], indices(a, b, k), len(b)),
+        lambda a, b, k: np.where([True, False], indices(a, b, k), -1).astype(np.uint64),
+    ]
+    results = knnbench.check(kernels, data=X_TRAIN, queries=X_TEST, k=2, approximate=True).results
+    assert [(result.status, result.recall) for result in results] == [("approximate", 0.5)] * 3
+
+
+def test_a_module_stands_for_its_file():
+    assert find(knnbench.errors).source == UserCode(knnbench.errors.__file__)
+
+
+def test_a_lambda_inside_another_has_its_own_name():
+    prepare = [lambda X: lambda queries, k: both(queries, X, k)][0]
+    assert find(prepare(X_TRAIN)).name == "both(queries, X, k)"
+    assert find(prepare).name.startswith("lambda queries, k:")
 
 
 def test_names():

@@ -158,7 +158,7 @@ def test_preparing_is_repaid_after_so_many_queries():
     assert line_of(results, "faiss").endswith("never vs no_loop")
 
 
-@pytest.mark.parametrize(("exact", "words"), [(0.01, "at 5.00× the speed."), (0.001, "gains nothing")])
+@pytest.mark.parametrize(("exact", "words"), [(0.01, "at 5.00× the speed."), (0.001, "is 2.00× slower. At this size")])
 def test_it_says_whether_an_approximate_index_pays(exact, words):
     costs = {"auto": lambda *_: exact, "f[ef=1]": lambda *_: 0.0001, "f[ef=9]": lambda *_: 0.002}
     approximate = dict.fromkeys(["f[ef=1]", "f[ef=9]"], Status.APPROXIMATE)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from inspect import isfunction
+from inspect import isfunction, ismodule
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +30,9 @@ class UserCode:
                 return cls(text)
             location, _, attribute = text.rpartition(":")
             return cls(location, attribute) if location else None
+        if ismodule(given):
+            file = getattr(given, "__file__", None) or ""
+            return cls(file if file.endswith(".py") else given.__name__)
         if isfunction(given) and given.__code__.co_varnames[:1] == ("self",):
             # Only its class can say how to train, and a worker needs to be sent that too.
             return cls(attribute=given.__name__, live=_class_of(given))

@@ -64,7 +64,8 @@ def _lambda_text(code: CodeType, file: str) -> str:
     places = [(line, column) for line, _, column, end in code.co_positions() if line and column is not None and end]
     with suppress(SyntaxError, ValueError):
         tree = ast.parse("".join(linecache.getlines(file)))
-        for body in (node.body for node in ast.walk(tree) if isinstance(node, ast.Lambda)):
+        # The innermost first, as one lambda may stand in another's body.
+        for body in reversed([node.body for node in ast.walk(tree) if isinstance(node, ast.Lambda)]):
             start, end = (body.lineno, body.col_offset), (body.end_lineno or 0, body.end_col_offset or 0)
             if start <= max(places) < end:
                 return textwrap.shorten(ast.unparse(body), _LONGEST_LAMBDA, placeholder="…")

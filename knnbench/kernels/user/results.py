@@ -22,7 +22,7 @@ def as_neighbours(returned: Any, m: int, k: int) -> tuple[Array | None, Array]:
     # A list of two may also be the indices for two test rows.
     is_pair = isinstance(returned, tuple | list) and len(returned) == 2
     is_pair = is_pair and (isinstance(returned, tuple) or np.ndim(returned[0]) == 2)
-    parts = [_as_array(part) for part in (returned if is_pair else [returned])]
+    parts = [_as_array(_padded(part, k)) for part in (returned if is_pair else [returned])]
     # For one neighbour or one query, libraries such as scipy drop an axis.
     parts = [part.reshape(m, k) if part.ndim < 2 and part.size == m * k and 1 in (m, k) else part for part in parts]
     *others, indices = sorted(parts, key=lambda part: part.dtype.kind != "f")
@@ -35,6 +35,13 @@ def as_neighbours(returned: Any, m: int, k: int) -> tuple[Array | None, Array]:
             raise BadResultError("returned no indices: give m×k indices, or (distances, indices)")
         indices = indices.astype(np.int64)
     return distances, indices
+
+
+def _padded(rows: Any, k: int) -> Any:
+    """A search by buckets may find fewer than k for some rows. Each gap becomes -1, as in faiss."""
+    if not isinstance(rows, list) or not all(isinstance(row, list) or np.ndim(row) == 1 for row in rows):
+        return rows
+    return [row if len(row) >= k else [*row, *[-1] * (k - len(row))] for row in rows]
 
 
 def _as_array(returned: Any) -> Array:
@@ -55,6 +62,8 @@ def _as_array(returned: Any) -> Array:
 def in_order(found: tuple[Array | None, Array], n: int, measure: Callable[[Array], Array]) -> Neighbours:
     """Nearest first, as ours are. `measure` gives the distances at some indices, for a search that returned none."""
     distances, indices = found
+    if indices.min() == -1:
+        raise BadResultError("returned fewer than k neighbours, or the index -1; only --approximate allows that")
     if indices.min() < 0 or indices.max() >= n:
         raise BadResultError("returned an index outside the training rows")
     if distances is None:
