@@ -108,7 +108,7 @@ def test_it_pickles_and_serves_six_threads(shape):
 @pytest.mark.parametrize("data", [*ORDINARY, "offset", "outlier", "sorted", "huge"])
 def test_codes_rule_out_most_rows(data, metric):
     X_test, X_train = generate(data, 5, 10_000, 64, "float32")
-    assert codes.CodeSearch(X_train, metric).list_rows(X_test, 10).counts.max() < 500
+    assert codes.CodeSearch(X_train, metric).list_rows(X_test, 10, 1).counts.max() < 500
 
 
 @needs_codes
@@ -148,7 +148,7 @@ def test_long_rows_do_not_overflow_the_sums():
 
 
 @needs_codes
-@pytest.mark.parametrize("threads", [1, 3, 64])
+@pytest.mark.parametrize("threads", [1, 2, 3, 64])
 def test_the_threads_do_not_change_the_answer(threads, monkeypatch):
     monkeypatch.setattr(codes, "thread_count", lambda: threads)
     monkeypatch.setattr(tuning, "THREAD_WORK", 1000)

@@ -93,7 +93,19 @@ class CodeSearch:
 
     def __call__(self, X_test: Array, k: int) -> Neighbours | None:
         """None if the codes rule out too little."""
-        if not (lists := self.list_rows(X_test, k)):
+        work = self.X_train.size * -(-len(X_test) // GROUP)
+        threads = 1 if work < 2 * tuning.THREAD_WORK else min(thread_count(), work // tuning.THREAD_WORK)
+        if threads == 1 or len(X_test) < threads * GROUP or self.X_train.size > tuning.CACHED_BYTES:
+            return self._search(X_test, k, threads)
+        # Each thread can afford to read all the codes, so they share out the queries, and with them the ranking.
+        parts = run_all(lambda part: self._search(X_test[part], k, 1), even_slices(len(X_test), threads, GROUP), threads)
+        found = [part for part in parts if part]
+        if len(found) < len(parts):
+            return None
+        return np.concatenate([part[0] for part in found]), np.concatenate([part[1] for part in found])
+
+    def _search(self, X_test: Array, k: int, threads: int) -> Neighbours | None:
+        if not (lists := self.list_rows(X_test, k, threads)):
             return None
         train, scale, dtype = self.X_train, self.codes.scale, result_dtype(X_test, self.X_train)
         test, rank_lists = as_native(X_test, dtype), self._rank[dtype]
@@ -109,13 +121,10 @@ class CodeSearch:
         with np.errstate(over="ignore"):
             return self.form.from_searched(distances).astype(dtype, copy=False), indices
 
-    def list_rows(self, X_test: Array, k: int) -> Lists | None:
+    def list_rows(self, X_test: Array, k: int, threads: int) -> Lists | None:
         (m, d), n = X_test.shape, len(self.X_train)
-        work = n * d * -(-m // GROUP)
-        threads, parts = 1, [slice(0, n)]
-        if work >= 2 * tuning.THREAD_WORK:
-            threads = min(thread_count(), work // tuning.THREAD_WORK)
-            parts = even_slices(n, threads * -(-work // (threads * tuning.MOST_TASK_WORK)), PANEL)
+        waves = -(-n * d * -(-m // GROUP) // (threads * tuning.MOST_TASK_WORK))
+        parts = [slice(0, n)] if threads * waves == 1 else even_slices(n, threads * waves, PANEL)
         room = 2 * (min(n // tuning.LISTED_SHARE, tuning.MOST_LISTED) // len(parts) + 2 * (k + PANEL))
         shape, queries, scan_rows = (len(parts), m, room), as_native(X_test, FLOAT64), self._scan[FLOAT64]
         rows, lowers, counts = np.empty(shape, np.int64), np.empty(shape, np.float32), np.empty(shape[:2], np.int64)
