@@ -30,12 +30,12 @@ from knnbench.report.text import duration
 from knnbench.worker import stopwatch
 
 
-def fastest(*calls: Callable[[], object], rounds: int = 5) -> list[float]:
-    """Each call's least seconds, taken in turns. One that is slow and far behind drops out."""
+def fastest(*calls: Callable[[], object], rounds: int = 5, effort: float = 0.001) -> list[float]:
+    """Each call's least seconds, taken in turns. One that is slow and far behind drops out after two."""
     best = [float("inf")] * len(calls)
     for number, (place, call) in product(range(rounds), enumerate(calls)):
-        if not number or best[place] < max(0.1, 5 * min(best)):
-            best[place] = min(best[place], least_seconds(call, 0.001))
+        if number < 2 or best[place] < max(0.1, 5 * min(best)):
+            best[place] = min(best[place], least_seconds(call, effort))
     return best
 
 
@@ -45,15 +45,13 @@ def direct(peer: str, X_test: np.ndarray, X_train: np.ndarray, k: int, metric: s
 
 def choice() -> None:
     ratios = {}
-    for m, kernel in product((1, 200), ("auto", "simd", "tree")):
-        knnbench.search(*generate("gaussian", m, 5000, 3, "float32"), 10, kernel=kernel)  # loads the code
     for data, d, n in product(("gaussian", "clusters"), (1, 2, 3, 4, 6, 8, 12, 16), 10 ** np.arange(2, 7)):
         X_test, X_train = generate(data, 2000, n, d, "float32")
         for m in (10, 200, 2000):
             calls = (
                 partial(knnbench.search, X_test[:m], X_train, 10, kernel=name) for name in ("auto", "simd", "tree")
             )
-            auto, simd, tree = fastest(*calls)
+            auto, simd, tree = fastest(*calls, rounds=4, effort=0.007 if m == 10 and n > 10**5 else 0.002)
             ratios[f"{m}×{n}×{d} {data}: simd {duration(simd)}, tree {duration(tree)}"] = auto / min(simd, tree)
     print(f"auto over the better of simd and tree, on {len(ratios)} problems: {geometric_mean(ratios.values()):.2f}×")
     for problem in sorted(ratios, key=ratios.get)[:-13:-1]:

@@ -178,6 +178,12 @@ def test_an_interrupt_ends_a_search_after_one_short_task(monkeypatch):
     assert 0 < sum(calls) < 1000
 
 
+def test_a_large_result_is_mapped_beforehand_and_then_filled(monkeypatch):
+    monkeypatch.setattr(tuning, "TOUCHED_BYTES", 10_000)
+    X_test, X_train = gaussian(700, 900, 2)
+    assert_same_as_simd(knnbench.search(X_test, X_train, 9, kernel="tree"), X_test, X_train)
+
+
 def test_memory_grows_as_the_rows_do():
     def peak(n):
         X = gaussian(0, n, 3)[1]

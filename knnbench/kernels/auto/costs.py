@@ -31,8 +31,9 @@ CODED_ROWS_PER_NEIGHBOUR = 32  # with fewer, most of the time goes to ranking
 _NARROWNESS = math.sqrt(64 / VECTOR_BYTES)
 _FEWEST_STEPS = 4
 _CACHE_BYTES = 16 << 20  # past this, a leaf comes from main memory
-_SAMPLED_ROWS, _SAMPLED_QUERIES = 768, 12
-_SAMPLING_COST = 150_000
+_SAMPLED_QUERIES, _FEWEST_SAMPLED_ROWS, _MOST_SAMPLED_ROWS = 12, 768, 12_000
+_COST_PER_SAMPLED_ROW = 200
+_SAMPLING_SHARE, _MOST_SAMPLING_SHARE = 0.02, 0.1  # of `simd`'s time
 
 
 class Job(NamedTuple):
@@ -77,15 +78,15 @@ def _likely_steps(job: Job, dims: float, share: float) -> float:
     """If the rows near a query spread in `dims` dimensions, and only this `share` of all rows is anywhere near."""
     # A fit to uniform, Gaussian and clustered rows. The count grows as a power until it meets the number of leaves.
     unbounded, leaves = 0.55 * (2.1 if job.is_manhattan else 1.8) ** dims * (job.k + 1) ** 0.55, job.n * share / LEAF
-    return 3 + job.k / 4 + (unbounded**-0.8 + leaves**-0.8) ** -1.25
+    return 2 + job.k / 4 + (unbounded**-0.8 + leaves**-0.8) ** -1.25
 
 
 @np.errstate(all="ignore")
-def _spread_near_queries(X_test: Array, X_train: Array) -> tuple[float, float]:
+def _spread_near_queries(X_test: Array, X_train: Array, sampled_rows: int) -> tuple[float, float]:
     """The `dims` and `share` of `_likely_steps`, from a sample."""
     queries, rows = (
         np.array(X[:: -(-len(X) // count)].T, FLOAT64, order="C")
-        for X, count in ((X_test, _SAMPLED_QUERIES), (X_train, _SAMPLED_ROWS))
+        for X, count in ((X_test, _SAMPLED_QUERIES), (X_train, sampled_rows))
     )
     squares = np.zeros((queries.shape[1], rows.shape[1]))
     for own, others in zip(queries, rows, strict=True):
@@ -95,7 +96,7 @@ def _spread_near_queries(X_test: Array, X_train: Array) -> tuple[float, float]:
     second, sixteenth = squares[:, 1:2], squares[:, 15:16]
     # In D dimensions, the log of the ratio of these two squares is about 5/D. Copies make it infinite, or NaN.
     growth = np.fmin(np.log(sixteenth / second), 5.0).mean()
-    return min(5.5 / growth, len(rows)), max((squares <= 7 * second).mean(), 1 / _SAMPLED_ROWS)
+    return min(5.5 / growth, len(rows)), max((squares <= 7 * second).mean(), 1 / sampled_rows)
 
 
 def repays_a_tree(job: Job, X_test: Array, X_train: Array) -> bool:
@@ -104,6 +105,8 @@ def repays_a_tree(job: Job, X_test: Array, X_train: Array) -> bool:
         return False
     if _likely_steps(job, job.d, 1.0) < most:
         return True
-    if job.n < _SAMPLED_ROWS or _simd_cost(job) < 10 * _SAMPLING_COST:
+    affordable = _simd_cost(job) / _COST_PER_SAMPLED_ROW
+    if min(job.n, affordable * _MOST_SAMPLING_SHARE) < _FEWEST_SAMPLED_ROWS:
         return False
-    return _likely_steps(job, *_spread_near_queries(X_test, X_train)) < most
+    rows = min(max(int(affordable * _SAMPLING_SHARE), _FEWEST_SAMPLED_ROWS), _MOST_SAMPLED_ROWS)
+    return _likely_steps(job, *_spread_near_queries(X_test, X_train, rows)) < most

@@ -9,11 +9,12 @@ from numba import types
 
 from knnbench.kernels import bound
 from knnbench.kernels.codes.tuning import ENCODED_VALUES, FAR_ROW, PANEL, SAMPLED_ROWS, SPARE_RANGE
-from knnbench.kernels.contract import FLOAT32, FLOAT64, Array, as_native, require_finite, result_dtype, row_blocks
+from knnbench.kernels.contract import FLOAT32, FLOAT64, Array, require_finite, row_blocks
 from knnbench.kernels.jit import Compiled, compiled
 from knnbench.kernels.memory import aligned_empty
 from knnbench.kernels.simd.codegen.vectors import F64, I8, I32, Code, Pointer, Value, at, generated, lanes_of
 from knnbench.kernels.simd.forms.form import MetricForm
+from knnbench.kernels.simd.search.rows import RowReader
 from knnbench.kernels.threads import run_all, thread_count
 
 LARGEST_CODE = 127
@@ -75,10 +76,8 @@ def _round_row(
     sums = code.variables([code.constant(0, F64, lanes)] * 2)
 
     def round_part(position: Value, mask: Value | None) -> None:
-        value, middle, step, inverse = (
-            (p + position).load(lanes, mask).to(F64) for p in (row, centre, steps, inverse_steps)
-        )
-        value = (value * factor - middle) * scale
+        middle, step, inverse = ((p + position).load(lanes, mask) for p in (centre, steps, inverse_steps))
+        value = ((row + position).reals(F64, lanes, mask) * factor - middle) * scale
         whole = (value * inverse).max(-LARGEST_CODE).min(LARGEST_CODE).rounded()
         (out.view(I8) + position).store(whole.to(I32).to(I8))
         decoded = whole * step
@@ -91,7 +90,7 @@ def _round_row(
 
 @cache
 def _encoder(form: MetricForm) -> Compiled:
-    @compiled(f"{{rows}}, int64, float64, {CODES_TYPES}")
+    @compiled(f"{{stored}}, int64, float64, {CODES_TYPES}")
     def encode_rows(
         rows: Array,
         first: int,
@@ -121,8 +120,8 @@ def _encoder(form: MetricForm) -> Compiled:
     return encode_rows
 
 
-def encode(X: Array, form: MetricForm) -> Codes:
-    (n, d), dtype = X.shape, result_dtype(X)
+def encode(rows: RowReader, form: MetricForm) -> Codes:
+    X, n, d = rows.matrix, rows.count, rows.width
     count = -(-n // PANEL)
     panels = aligned_empty((count, (d + 1) // 2, PANEL), np.dtype(np.int16))
     panels[-1] = 0
@@ -130,10 +129,11 @@ def encode(X: Array, form: MetricForm) -> Codes:
     codes = Codes(panels, squares, residuals, *_choose_grid(X, form))
     # Differences are rounded in proportion to themselves, which ROUNDED_UP covers.
     length = 1.0 if form.unit_rows else 0.0 if form.moves_queries else float(np.abs(codes.centre).max()) * math.sqrt(d)
-    encode_rows, noise = _encoder(form)[dtype], _RANKING_ERROR * length * codes.scale
+    noise = _RANKING_ERROR * length * codes.scale
 
     def encode_block(block: slice) -> None:
-        encode_rows(as_native(X[block], dtype), block.start, noise, *codes)
+        stored = rows.read_as_stored(block)
+        _encoder(form)[stored.dtype](stored, block.start, noise, *codes)
 
     run_all(encode_block, list(row_blocks(n, d, ENCODED_VALUES)), thread_count())
     if residuals.max() == math.inf:

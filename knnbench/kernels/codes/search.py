@@ -19,6 +19,7 @@ from knnbench.kernels.simd.core.selection import kth_least
 from knnbench.kernels.simd.forms import FORMS
 from knnbench.kernels.simd.forms.form import MetricForm
 from knnbench.kernels.simd.search.ranking import NOBODY, Block, Ranked, Sorting, rank, sorting_for
+from knnbench.kernels.simd.search.rows import RowReader
 from knnbench.kernels.threads import even_slices, run_all, thread_count
 
 METRICS = (EUCLIDEAN, SQEUCLIDEAN, COSINE, DOT)
@@ -43,7 +44,7 @@ class _Workspace(NamedTuple):
 @cache
 def _ranker(form: MetricForm) -> Compiled:
     @compiled(
-        "{rows}, {rows}, float64, int64[:, :, ::1], float32[:, :, ::1], int64[:, ::1], float64[:, ::1], int64[:, ::1]"
+        "{rows}, {stored}, float64, int64[:, :, ::1], float32[:, :, ::1], int64[:, ::1], float64[:, ::1], int64[:, ::1]"
     )
     def rank_lists(
         queries: Array,
@@ -88,8 +89,10 @@ def _ranker(form: MetricForm) -> Compiled:
 class CodeSearch:
     def __init__(self, X_train: Array, metric: Metric) -> None:
         self.X_train, self.form = X_train, FORMS[metric]
+        self._rows = RowReader(X_train, result_dtype(X_train))
+        self._in_place = self._rows.read_as_stored(slice(None)) if self._rows.in_place else None
         searched = self.form.searched_as or self.form
-        self.codes, self._scan, self._rank = encode(X_train, searched), scan(searched), _ranker(searched)
+        self.codes, self._scan, self._rank = encode(self._rows, searched), scan(searched), _ranker(searched)
 
     def __call__(self, X_test: Array, k: int) -> Neighbours | None:
         """None if the codes rule out too little."""
@@ -98,7 +101,9 @@ class CodeSearch:
         if threads == 1 or len(X_test) < threads * GROUP or self.X_train.size > tuning.CACHED_BYTES:
             return self._search(X_test, k, threads)
         # Each thread can afford to read all the codes, so they share out the queries, and with them the ranking.
-        parts = run_all(lambda part: self._search(X_test[part], k, 1), even_slices(len(X_test), threads, GROUP), threads)
+        parts = run_all(
+            lambda part: self._search(X_test[part], k, 1), even_slices(len(X_test), threads, GROUP), threads
+        )
         found = [part for part in parts if part]
         if len(found) < len(parts):
             return None
@@ -107,16 +112,16 @@ class CodeSearch:
     def _search(self, X_test: Array, k: int, threads: int) -> Neighbours | None:
         if not (lists := self.list_rows(X_test, k, threads)):
             return None
-        train, scale, dtype = self.X_train, self.codes.scale, result_dtype(X_test, self.X_train)
-        test, rank_lists = as_native(X_test, dtype), self._rank[dtype]
+        train, scale, dtype = self._in_place, self.codes.scale, result_dtype(X_test, self.X_train)
+        test = as_native(X_test, dtype)
         distances, indices = np.empty((len(test), k)), np.empty((len(test), k), np.int64)
-        if train.dtype == dtype and train.flags.c_contiguous and train.flags.aligned:
-            rank_lists(test, train, scale, *lists, distances, indices)
+        if train is not None:
+            self._rank[dtype, train.dtype](test, train, scale, *lists, distances, indices)
         else:
             for i in range(len(test)):
                 query, (numbers, own_lists) = slice(i, i + 1), _renumbered(lists, i)
-                near = as_native(train[numbers], dtype)
-                rank_lists(test[query], near, scale, *own_lists, distances[query], indices[query])
+                near = self._rows.read(numbers)
+                self._rank[dtype, near.dtype](test[query], near, scale, *own_lists, distances[query], indices[query])
                 indices[i] = numbers[indices[i]]
         with np.errstate(over="ignore"):
             return self.form.from_searched(distances).astype(dtype, copy=False), indices

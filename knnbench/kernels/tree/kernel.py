@@ -1,12 +1,13 @@
 """A tree's search from end to end: ordering the queries, and sharing them out among the threads."""
 
 import math
+import mmap
 from typing import Any
 
 import numpy as np
 
 from knnbench.errors import InputError
-from knnbench.kernels.contract import FLOAT64, Array, Neighbours, as_native, require_finite, result_dtype
+from knnbench.kernels.contract import FLOAT64, Array, Neighbours, as_native, require_finite, result_dtype, row_blocks
 from knnbench.kernels.memory import require_memory
 from knnbench.kernels.metrics import Metric
 from knnbench.kernels.simd.forms import FORMS
@@ -70,6 +71,8 @@ class TreeSearch:
             return queries[done:]
 
         threads, tasks = (1, [_FIRST_NUMBERS[:m]]) if m <= len(_FIRST_NUMBERS) else _share_out(test, train)
+        if indices.nbytes > tuning.TOUCHED_BYTES:
+            _touch_pages([distances, indices], threads)
         while tasks:
             tasks = [rest for rest in run_all(advance, tasks, threads) if len(rest)]
         if not self.form.searched_as:
@@ -86,9 +89,16 @@ def _share_out(test: Array, train: Array) -> tuple[int, list[Array]]:
         order = in_tree_order(test, "X_test", 2 * tuning.LEAF).numbers
     else:
         order = np.arange(m, dtype=np.int32)
-    most = m // tuning.QUERIES_PER_THREAD
-    threads = min(thread_count(), most)
-    return threads, [order[part] for part in even_slices(len(order), min(threads * tuning.TASKS_PER_THREAD, most))]
+    threads = min(thread_count(), m // tuning.QUERIES_PER_THREAD)
+    tasks = threads * min(max(m // (threads * tuning.QUERIES_PER_TASK), 1), tuning.TASKS_PER_THREAD)
+    return threads, [order[part] for part in even_slices(len(order), tasks)]
+
+
+def _touch_pages(arrays: list[Array], threads: int) -> None:
+    """Ordered queries write all over the result, so the first task would wait for the system to map all of it."""
+    pages = [array.reshape(-1).view(np.uint8)[:: mmap.PAGESIZE] for array in arrays]
+    blocks = [some[rows] for some in pages for rows in row_blocks(len(some), mmap.PAGESIZE, tuning.TOUCHED_BYTES)]
+    run_all(lambda block: np.copyto(block, 0), blocks, threads)
 
 
 fit = TreeSearch

@@ -12,7 +12,8 @@ FEWEST_REPEATS = 3  # among 16 rows of a leaf, from which its rows' copies are c
 # Searching. A step is a visit to a node or a leaf, or the ranking of RANKED_PER_STEP rows.
 RANKED_PER_STEP = 4
 TASK_STEPS = 1 << 23  # over d + 8: some tens of milliseconds, so that Ctrl-C is soon noticed
-QUERIES_PER_THREAD, TASKS_PER_THREAD = 128, 8
+TOUCHED_BYTES = 32 << 20  # of a large result, that a task has the system map
+QUERIES_PER_THREAD, QUERIES_PER_TASK, TASKS_PER_THREAD = 128, 256, 8
 # Ordering the queries pays if the rows do not fit the cache, and there are enough queries to share leaves.
 CACHED_BYTES, MOST_ROWS_PER_QUERY = 1 << 18, 256
 TRIAL_QUERIES, TRIAL_SHARE = 16, 8  # a trial takes one query in so many, up to this number
