@@ -89,7 +89,7 @@ RULES = (
         Cause.ONE_CORE,
         lambda e: (
             e.signals.leaves_cores_idle
-            and e.share_of_roof >= 0.04
+            and e.share_of_roof >= 0.05  # more than a scalar loop reaches
             and e.grows_with_test_rows
             and e.signals.seconds >= 3e-4  # or waking a thread would cost what it saves
             and e.overhead_share < 0.3
