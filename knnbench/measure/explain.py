@@ -73,11 +73,12 @@ def explain_run(trials: Trials, run: Run, progress: Progress) -> None:
         return case.op != "pairwise", case.metric != "euclidean", distance
 
     timed = [result.case for result in run.results if result.timed]
-    kernels = {case.kernel: case for case in timed if trials.plan.kernels[case.kernel].role != "peer"}
+    names = {case.kernel for case in timed}
+    kernels = [kernel for kernel in trials.plan.kernels.values() if kernel.name in names]
     if timed and not run.probes:
         problem = min(timed, key=unlikeness)
-        wanted = (kernels or {case.kernel: case for case in timed}).values()
-        cases = [replace(problem, kernel=case.kernel, params=case.params) for case in wanted]
+        wanted = [kernel for kernel in kernels if kernel.role != "peer"] or kernels
+        cases = [replace(problem, kernel=kernel.name, params=kernel.params) for kernel in wanted]
         plan = replace(trials.plan, cases=cases, budget=_BRIEF.patience)
         with suppress(CaseError):
             run.probes = probe(plan, progress, cores=problem.threads or 1, pace=_BRIEF)
