@@ -26,6 +26,8 @@ _LEAST_EFFORT, _MOST_EFFORT = 0.1, 0.4  # on a case in a pair
 _PATIENCE = 0.4  # for disturbed turns, likewise
 _HELD_THROUGHOUT = 2.5
 
+_QUICK_SIDE_BLOCKS = 5
+
 
 class Turn(NamedTuple):
     """Two blocks next to each other in time, and on the same core: the seconds per call of each."""
@@ -127,7 +129,10 @@ class _Pair:
             turns.append(turn := Turn(blocks[0][0], blocks[1][0], a == 1, blocks[0][1] or blocks[1][1]))
             one_call = [min(one_call[0], turn.base), min(one_call[1], turn.head)]  # the first may have been disturbed
             if is_gross(*expected) and is_gross(turn.base, turn.head):
-                return [turn._replace(disturbed=False)]
+                # One call of the slow side will do. The quick one has gone cold meanwhile, and costs little to repeat.
+                quick = int(turn.head < turn.base)
+                warm = median(block(quick, loops[quick], offset)[0] for _ in range(_QUICK_SIDE_BLOCKS))
+                return [Turn(turn.base if quick else warm, warm if quick else turn.head, a == 1, False)]
             seconds = time.monotonic() - started  # on a busy machine, far more than the blocks took
             if turn.disturbed:
                 lost, core = lost + seconds, core + 1
