@@ -62,6 +62,7 @@ def ties() -> None:
         gaussian = generate("gaussian", m, *X_train.shape, "float32")
         for metric in metrics:
             knnbench.search(X_test, X_train, 10, metric=metric)  # compiles the ways on that these rows take
+            direct("sklearn", X_test, X_train, 10, metric)
             ours, plain, theirs = fastest(
                 partial(knnbench.search, X_test, X_train, 10, metric=metric),
                 partial(knnbench.search, *gaussian, 10, metric=metric),
