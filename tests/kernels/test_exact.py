@@ -108,11 +108,14 @@ from knnbench.data.synthetic import generate
 # Just enough to keep the k-th row itself, which does on ordinary data.
 task.screen_error = helper(lambda d, coarse: 2.0**-23)
 assert_exact_search(*generate("gaussian", 8, 96, 300, "float64"), 4)
-for m, d, scales in [(20, 300, 0), (20, 300, 3), (30, 40, 0), (30, 40, 3)]:
+for m, d, scales in [(20, 300, 0), (20, 300, 3), (60, 40, 0), (60, 40, 3)]:  # the last two are screened in 16 bits
     try:
-        assert_exact_search(*near_ties(0, m, d, "float64", scales), 4)
+        for seed in range(20):
+            assert_exact_search(*near_ties(seed, m, d, "float64", scales), 4)
     except AssertionError:
         print("wrong")
+    else:
+        print("right")
 """
     assert python(code, NUMBA_CACHE_DIR=str(tmp_path)).split() == ["wrong"] * 4
 
