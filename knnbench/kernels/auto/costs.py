@@ -100,7 +100,7 @@ def _spread_near_queries(X_test: Array, X_train: Array, sampled_rows: int) -> tu
 
 
 def repays_a_tree(job: Job, X_test: Array, X_train: Array) -> bool:
-    """This compiles nothing, so a search that goes to `simd` never waits for the tree's code."""
+    """This compiles nothing, so a search that it sends to `simd` does not wait for the tree's code."""
     if (most := affordable_steps(job, False)) < _FEWEST_STEPS:
         return False
     if _likely_steps(job, job.d, 1.0) < most:

@@ -2,7 +2,7 @@
 
 import math
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import types
@@ -58,21 +58,25 @@ def _choose_grid(X: Array, form: MetricForm) -> tuple[Array, Array, float]:
     return low + high, np.maximum(steps, max(steps.mean() / 2, 2.0**-30)), scale
 
 
+class _Grid(NamedTuple):
+    centre: Any
+    scale: Any
+    steps: Any
+    inverse_steps: Any
+
+
 @generated(types.float64)
 def _round_row(
     code: Code,
     row: Pointer,
     d: Value,
     factor: Value,
-    centre: Pointer,
-    scale: Value,
-    steps: Pointer,
-    inverse_steps: Pointer,
+    grid: _Grid,
     out: Pointer,
     square: Pointer,
 ) -> Value:
     """Write the codes and their squared length, and return r²."""
-    lanes = lanes_of(F64)
+    lanes, (centre, scale, steps, inverse_steps) = lanes_of(F64), grid
     sums = code.variables([code.constant(0, F64, lanes)] * 2)
 
     def round_part(position: Value, mask: Value | None) -> None:
@@ -106,10 +110,11 @@ def _encoder(form: MetricForm) -> Compiled:
         pairs, inverse_steps, square = np.empty(depth + 8, np.int16), np.empty(d), np.empty(1)
         for c in range(d):
             inverse_steps[c] = 1 / steps[c]
+        grid = _Grid(centre, scale, steps, inverse_steps)
         for i in range(count):
             row, number = at(rows, i * d), first + i
             factor = form.factor(row, d)
-            residual = math.sqrt(_round_row(row, d, factor, centre, scale, steps, inverse_steps, pairs, square))
+            residual = math.sqrt(_round_row(row, d, factor, grid, pairs, square))
             residual = residual * ROUNDED_UP + ERROR * math.sqrt(square[0]) + noise
             residuals[number] = residual if factor > 0 and residual < _LONGEST_RESIDUAL else math.inf
             squares[number] = square[0] * (1 - ERROR)

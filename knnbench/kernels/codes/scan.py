@@ -169,18 +169,13 @@ def _bounds(form: MetricForm, lower: float, error: float, square: float, residua
 
 @cache
 def scan(form: MetricForm) -> Compiled:
-    @compiled(f"{{rows}}, int64, int64, int64, {CODES_TYPES}, int64[:, ::1], float32[:, ::1], int64[::1]")
+    @compiled(f"{{rows}}, int64, int64, int64, Tuple(({CODES_TYPES})), int64[:, ::1], float32[:, ::1], int64[::1]")
     def list_rows(
         queries: Array,
         k: int,
         start: int,
         stop: int,
-        panels: Array,
-        squares: Array,
-        residuals: Array,
-        centre: Array,
-        steps: Array,
-        scale: float,
+        codes: tuple[Any, ...],
         rows: Array,
         lowers: Array,
         counts: Array,
@@ -189,6 +184,7 @@ def scan(form: MetricForm) -> Compiled:
 
         Each comes with a lower bound on its screened value. False if the codes rule out too little for some query.
         """
+        panels, squares, residuals, centre, steps, scale = codes
         (m, d), depth, room = queries.shape, panels.shape[1], rows.shape[1]
         reals = Piece(np.float32, m)
         w, memory = allocate(

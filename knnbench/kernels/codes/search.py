@@ -135,7 +135,9 @@ class CodeSearch:
         rows, lowers, counts = np.empty(shape, np.int64), np.empty(shape, np.float32), np.empty(shape[:2], np.int64)
 
         def scan_part(p: int) -> bool:
-            return scan_rows(queries, k, parts[p].start, parts[p].stop, *self.codes, rows[p], lowers[p], counts[p])
+            return scan_rows(
+                queries, k, parts[p].start, parts[p].stop, tuple(self.codes), rows[p], lowers[p], counts[p]
+            )
 
         return Lists(rows, lowers, counts) if all(run_all(scan_part, range(len(parts)), threads)) else None
 

@@ -55,7 +55,9 @@ class TreeSearch:
         dtype, count = self.dtype_for(X_test), len(sample)
         train, tree = self.built(dtype)
         allowed, result = math.ceil(most_steps * count), (np.empty((count, k), dtype), np.empty((count, k), np.int64))
-        _, steps = self._walk[dtype](as_native(sample, dtype), _FIRST_NUMBERS[:count], train, *tree, allowed, *result)
+        _, steps = self._walk[dtype](
+            as_native(sample, dtype), _FIRST_NUMBERS[:count], train, tuple(tree), allowed, *result
+        )
         return steps < allowed
 
     def __call__(self, X_test: Array, k: int) -> Neighbours:
@@ -65,7 +67,7 @@ class TreeSearch:
 
         def advance(queries: Array) -> Array:
             """Answer some of these queries, and return the rest."""
-            done, _ = answer(test, queries, train, *tree, tuning.TASK_STEPS // (d + 8) + 1, distances, indices)
+            done, _ = answer(test, queries, train, tuple(tree), tuning.TASK_STEPS // (d + 8) + 1, distances, indices)
             if done == NOT_FINITE:
                 require_finite(X_test, "X_test")
             return queries[done:]

@@ -17,6 +17,13 @@ from knnbench.kernels.tree.tuning import FAN, LEAF
 _LANES = lanes_of(I32)
 
 
+class Leaf(NamedTuple):
+    columns: Address
+    stride: int  # from one column to the next
+    numbers: Address
+    copies: Address
+
+
 class Listed(NamedTuple):
     """The rows that may be among a query's nearest."""
 
@@ -71,10 +78,7 @@ def _append(listed: Listed, count: Value, keys: Value, rows: Value, chosen: Valu
 def scan_leaf(
     code: Code,
     form: MetricForm,
-    tree: Tree,
-    stride: Value,
-    leaf: Value,
-    copies: Pointer,
+    leaf: Leaf,
     query: Pointer,
     d: Value,
     k: Value,
@@ -83,7 +87,7 @@ def scan_leaf(
     count: Value,
 ) -> Value:
     """Add the rows within `limit` to a list of `count`. Returns its new length."""
-    columns, numbers = tree.columns + leaf * LEAF, tree.numbers + leaf * LEAF
+    columns, stride, numbers, copies = leaf
     found = _keys(code, form, query, d, LEAF, lambda c, _: (columns + c * stride).load(LEAF))
     for first in range(0, LEAF, _LANES):
         keys, rows = found.shuffled(range(first, first + _LANES)), (numbers + first).load(_LANES)

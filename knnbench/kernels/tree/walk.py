@@ -16,7 +16,7 @@ from knnbench.kernels.simd.core.selection import kth_least
 from knnbench.kernels.simd.forms.form import MetricForm
 from knnbench.kernels.simd.search.ranking import NOBODY, Block, Ranked, Sorting, rank, sorting_for
 from knnbench.kernels.tree.build import ABSENT, TREE_TYPES, Tree
-from knnbench.kernels.tree.steps import Listed, enter_node, keep_within, scan_leaf, take_nearest
+from knnbench.kernels.tree.steps import Leaf, Listed, enter_node, keep_within, scan_leaf, take_nearest
 from knnbench.kernels.tree.tuning import FAN, LEAF, RANKED_PER_STEP
 
 NOT_FINITE = -1
@@ -62,7 +62,8 @@ def _list_rows(
             enter_node(form, tree, at(tree.level_starts, level)[0] + child, query, d, k, at(w.waiting, level * FAN))
             continue
         copies = at(tree.row_copies, min(child * LEAF, len(tree.row_copies) - LEAF))
-        count = scan_leaf(form, tree, stride, child, copies, query, d, k, limit, w.listed, count)
+        leaf = Leaf(at(tree.columns, child * LEAF), stride, at(tree.numbers, child * LEAF), copies)
+        count = scan_leaf(form, leaf, query, d, k, limit, w.listed, count)
         if count >= crowded:
             limit = min(limit, kth_least(w.listed.keys, count, k, w.scratch) + _direct_margin(d))
             count = keep_within(w.listed, count, limit)
@@ -82,17 +83,12 @@ def _hand_over(best: Ranked, k: int, distances: Address, indices: Address) -> No
 
 @cache
 def walk(form: MetricForm) -> Compiled:
-    @compiled(f"{{rows}}, int32[::1], {{rows}}, {TREE_TYPES}, int64, {{real}}[:, ::1], int64[:, ::1]")
+    @compiled(f"{{rows}}, int32[::1], {{rows}}, Tuple(({TREE_TYPES})), int64, {{real}}[:, ::1], int64[:, ::1]")
     def answer(
         queries: Array,
         order: Array,
         train: Array,
-        columns: Array,
-        numbers: Array,
-        row_copies: Array,
-        child_copies: Array,
-        boxes: Array,
-        level_starts: Array,
+        arrays: tuple[Array, ...],
         most_steps: int,
         distances: Array,
         indices: Array,
@@ -101,9 +97,9 @@ def walk(form: MetricForm) -> Compiled:
 
         Returns how far it got in `order`, or NOT_FINITE, and the steps that it took.
         """
-        tree = Tree(columns, numbers, row_copies, child_copies, boxes, level_starts)
+        tree = Tree(*arrays)
         block = Block(at(train, 0), train.shape[1], 0)
-        d, k, top = block.d, distances.shape[1], len(level_starts) - 1
+        d, k, top = block.d, distances.shape[1], len(tree.level_starts) - 1
         w, memory = allocate(
             _Workspace(
                 waiting=Piece(np.int32, (top + 1) * FAN),
@@ -129,7 +125,7 @@ def walk(form: MetricForm) -> Compiled:
             if not is_finite(query, d):
                 return NOT_FINITE, steps
             w.path[top] = 0
-            enter_node(form, tree, level_starts[top], query, d, k, at(w.waiting, top * FAN))
+            enter_node(form, tree, tree.level_starts[top], query, d, k, at(w.waiting, top * FAN))
             while level <= top:
                 count, level, limit, taken = _list_rows(form, tree, query, k, w, level, limit)
                 steps += taken + count // RANKED_PER_STEP
