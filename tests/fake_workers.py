@@ -56,7 +56,7 @@ class FakeWorker:
     def time_block(self, loops):
         return self.block(loops)[0]
 
-    def sample(self, effort, patience):
+    def sample(self, effort, patience, best_pace):
         if effort > 0.001:
             self.machine.timed.append(self.case)
         return stopwatch.sample(self.block, effort, patience)._replace(pace=1.0)

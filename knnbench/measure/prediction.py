@@ -69,10 +69,10 @@ class Predictor:
 
     def _probe(self, worker: Worker, probe: Case, expected: float) -> Prediction:
         with self.trials.holding(worker, probe) as preparing:
-            found = self.trials.sample(worker, probe, expected, 0)
+            found = self.trials.sample(worker, probe, expected, 0, rough=True)
             # The first call may have compiled something, or started threads.
             if (first := min(found.samples)) > 2 * expected:
-                found = self.trials.sample(worker, probe, first, _LEAST_EFFORT)
+                found = self.trials.sample(worker, probe, first, _LEAST_EFFORT, rough=True)
                 self.trials.excuse_compiling(first, min(found.samples))
         if preparing > SHORTEST_COMPILE:
             with self.trials.holding(worker, probe) as again:

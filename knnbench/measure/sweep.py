@@ -157,16 +157,16 @@ class Sweep:
     def _by_priority(self, todo: list[Result], spare: float) -> list[Result]:
         """First what costs next to nothing; then each problem's fastest kernels, so that no shape goes unmeasured,
         and the baseline where it is affordable, as every speedup needs it; then the rest."""
-        first: set[Case] = set()
+        places: dict[Case, int] = {}
         for _, rivals in groupby(todo, lambda result: result.case.problem):
-            first.update(result.case for result in sorted(rivals, key=self._cost)[:_FIRST_IN_LINE])
+            places |= {result.case: place for place, result in enumerate(sorted(rivals, key=self._cost), 1)}
         baseline = self.plan.baseline or next(iter(self.plan.kernels))
 
         def priority(result: Result) -> tuple[int, float]:
             cost = self._cost(result)
             if result.case.kernel == baseline and cost < _BASELINE_SHARE * spare:
-                return 1, cost / _FIRST_IN_LINE
-            return (0 if cost < spare / len(todo) else 1 if result.case in first else 2), cost
+                return 1, cost
+            return (0 if cost < spare / len(todo) else min(places[result.case], _FIRST_IN_LINE + 1)), cost
 
         return sorted(todo, key=priority)
 

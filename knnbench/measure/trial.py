@@ -46,6 +46,7 @@ class Trials:
         self._inputs: dict[tuple[object, ...], Inputs] = {}
         self._truths: dict[tuple[object, ...], Truth] = {}
         self._farthest: dict[tuple[object, ...], Array] = {}
+        self._best_pace: float | None = None
         self._hangs: dict[str, int] = {}
         self._untried = set(plan.cases)
 
@@ -130,10 +131,12 @@ class Trials:
             if not raised or part == case or worker.kernel.role != "user":
                 raise
 
-    def sample(self, worker: Worker, case: Case, expected: float, effort: float) -> Sampled:
-        """Time the case that the worker holds. With no effort, that is one clean call."""
+    def sample(self, worker: Worker, case: Case, expected: float, effort: float, rough: bool = False) -> Sampled:
+        """Time the case that the worker holds. With no effort: one clean call. A `rough` time takes any core."""
         patience = min(max(_PATIENCE, 2 * expected), self.retaking_left / 2)
-        found = Sampled(*self.ask(worker, case, expected + effort + patience / 10, "sample", effort, patience))
+        request = effort, patience, None if rough else self._best_pace
+        found = Sampled(*self.ask(worker, case, expected + effort + patience / 10, "sample", *request))
+        self._best_pace = min(found.pace, self._best_pace or found.pace)
         self.retaking_left = max(0.0, self.retaking_left - found.lost)
         self.waited += found.lost
         return found

@@ -20,10 +20,10 @@ from knnbench.store.bounds import Amount, Count, Positive, Whole
 from knnbench.store.files import write_atomically
 from knnbench.store.migrations import FORMAT, migrated
 from knnbench.store.signals import Probes
+from knnbench.worker.slowed_cores import SLOWED
 
 # On an undisturbed machine, processes agree far more closely than this.
 _MOST_DISAGREEMENT = 2.0
-_SLOWED_PACE = 1.25  # times the best pace of a case's rounds
 
 
 class Result(Struct, forbid_unknown_fields=True):
@@ -84,13 +84,14 @@ class Result(Struct, forbid_unknown_fields=True):
     def round_seconds(self) -> dict[int, float]:
         """Seconds per call by the round's number: of the clean rounds, or of all if none was clean.
 
-        Rounds on a slowed core are left out too, as long as three remain for a useful interval.
+        Rounds on a slowed core are left out too, the slowest first, down to the three that a useful interval needs.
         """
         every = dict(enumerate(map(median, self.samples)))
         clean = {number: every[number] for number in every if number not in self.disturbed_rounds} or every
         paces = {number: pace for number, pace in enumerate(self.paces) if number in clean}
-        steady = [number for number, pace in paces.items() if pace < _SLOWED_PACE * min(paces.values())]
-        return {number: clean[number] for number in steady} if len(steady) >= 3 else clean
+        by_pace = sorted(paces, key=paces.__getitem__)
+        steady = sum(pace < SLOWED * paces[by_pace[0]] for pace in paces.values())
+        return {number: clean[number] for number in sorted(by_pace[: max(3, steady)])} or clean
 
     @property
     def disturbed(self) -> bool:

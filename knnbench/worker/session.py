@@ -27,6 +27,7 @@ from knnbench.plan.case import Case, aligned, placed
 from knnbench.worker import sources, stopwatch
 from knnbench.worker.diagnosing import named_bug
 from knnbench.worker.disturbance import Watch
+from knnbench.worker.slowed_cores import sample_at_full_pace
 
 # As a share of each value: enough for a new value in float32, and too little to change the work.
 _FRESH_ROWS_DIFFER = 1e-3
@@ -110,9 +111,10 @@ class Session:
     def diagnose(self, case: dict[str, Any], inputs: Inputs) -> str:
         return named_bug(self.kernels[case["kernel"]], Case(**case), inputs)
 
-    def sample(self, effort: float, patience: float) -> tuple[Any, ...]:
-        """The fields of `stopwatch.Sampled`."""
-        return tuple(stopwatch.sample(self.watched_block, effort, patience))
+    def sample(self, effort: float, patience: float, best_pace: float | None) -> tuple[Any, ...]:
+        """The fields of `stopwatch.Sampled`. With the best pace seen so far, slowed cores are avoided."""
+        sample = partial(stopwatch.sample, self.watched_block, effort, patience)
+        return tuple(sample() if best_pace is None else sample_at_full_pace(sample, best_pace))
 
     def watched_block(self, loops: int) -> tuple[float, bool]:
         """Seconds per call, and whether other work disturbed the block."""

@@ -45,7 +45,7 @@ def test_rounds_on_a_slowed_core_are_left_out_while_three_remain():
     result.samples, result.paces = [[1.5], [1.0], [0.5], [1.1], [1.2]], [30e-6, 20e-6, 29e-6, 21e-6, 20e-6]
     assert result.round_seconds == {1: 1.0, 3: 1.1, 4: 1.2}
     result.paces[3] = 30e-6
-    assert len(result.round_seconds) == 5
+    assert list(result.round_seconds) == [1, 2, 4]
 
 
 def test_one_stalled_process_does_not_count():

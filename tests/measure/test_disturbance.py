@@ -14,7 +14,7 @@ from knnbench.kernels import threads
 from knnbench.measure import cores
 from knnbench.plan.options import Options
 from knnbench.plan.planner import make_plan
-from knnbench.worker import disturbance, load
+from knnbench.worker import disturbance, load, slowed_cores, stopwatch
 
 needs_linux = pytest.mark.skipif(not os.path.exists("/proc/self/schedstat"), reason="needs Linux's scheduler")
 SPIN = """
@@ -114,3 +114,10 @@ def test_threads_keep_to_the_quota_and_the_variables(monkeypatch, variables, lib
     monkeypatch.setattr(threads, "_within_quota", threads._within_quota.__wrapped__)
     monkeypatch.setattr(joblib, "cpu_count", lambda only_physical_cores=False: 8 if only_physical_cores else 12)
     assert (threads.thread_count(), threads.benchmark_threads()) == (library, suite)
+
+
+@pytest.mark.parametrize(("paces", "kept"), [([1.0], 0), ([1.8, 1.1], 1), ([1.8, 1.6, 1.7], 1)])
+def test_an_attempt_on_a_slowed_core_is_repeated_and_chosen_by_pace_alone(monkeypatch, paces, kept):
+    attempts = [stopwatch.Sampled([1.0 + number], False, 0.0, pace) for number, pace in enumerate(paces)]
+    monkeypatch.setattr(slowed_cores, "_LONGEST_REPEATED", 1e6)
+    assert slowed_cores.sample_at_full_pace(iter(attempts).__next__, best_pace=1.0) == attempts[kept]
