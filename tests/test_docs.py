@@ -22,7 +22,7 @@ from knnbench.report.results import Results
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 MANUAL = "\n".join(page.read_text("utf-8") for page in PAGES)
 PROGRAMS = re.findall(r"```python\n(.*?)```", MANUAL, re.DOTALL)
-# tests/gpu runs those that need a card.
+# tests/gpu runs those that need a GPU.
 COMMANDS = sorted({line.strip() for line in re.findall(r"^knnbench ([a-z][^#\n]*)", MANUAL, re.M) if "gpu" not in line})
 STUDENT = """
 class KNearestNeighbor:

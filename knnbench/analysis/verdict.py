@@ -1,7 +1,7 @@
 """The regression verdict, from the log ratios of process pairs.
 
-A case is looked at after a growing number of pairs, until it is decided. Each look spends a share of the error
-rate, and the shares sum to 1 however long this goes on. So each end of a case's interval is wrong, at any look at
+A case is tested after a growing number of pairs, until it is decided. Each test spends a share of the error
+rate, and the shares sum to 1 however long this goes on. So each end of a case's interval is wrong, at any test at
 all, with a chance of at most ERROR_RATE. One false `slower` fails a whole comparison, so for the lower end the
 cases divide that rate among them.
 """
@@ -13,7 +13,7 @@ from knnbench.analysis.intervals import Estimate, geometric_mean, trimmed_mean
 
 ERROR_RATE = 0.05
 THRESHOLD = 0.015  # less than this can come from where code or data happens to lie in memory
-EARLY_LOOK, FIRST_LOOK = 3, 5
+EARLY_TEST, FIRST_TEST = 3, 5
 _EARLY_SHARE = 0.1  # which is enough to settle a gross change
 _CLEARLY_NARROWER = 0.7  # as a share of the width
 MEMORY_SHARE, MEMORY_BYTES = 0.1, 1_000_000
@@ -25,21 +25,21 @@ class Verdict(NamedTuple):
 
 
 def looks_until(pairs: int) -> tuple[float, int]:
-    """The first look that is due at `pairs` or later: its share of the error rate, and its count of pairs."""
-    if pairs <= EARLY_LOOK:
-        return _EARLY_SHARE, EARLY_LOOK
-    number, due = 1, FIRST_LOOK
+    """The first test that is due at `pairs` or later: its share of the error rate, and its count of pairs."""
+    if pairs <= EARLY_TEST:
+        return _EARLY_SHARE, EARLY_TEST
+    number, due = 1, FIRST_TEST
     while due < pairs:
         number, due = number + 1, due + max(2, due // 2)
     return (1 - _EARLY_SHARE) / (number * (number + 1)), due
 
 
-def is_look(pairs: int) -> bool:
+def is_test_due(pairs: int) -> bool:
     return looks_until(pairs)[1] == pairs
 
 
 def decide(log_ratios: Sequence[float], n_cases: int, threshold: float = THRESHOLD) -> Verdict:
-    """Call it only when a look is due, and once more if time runs out between two."""
+    """Call it only when a test is due, and once more if time runs out between two."""
     tail = ERROR_RATE * looks_until(len(log_ratios))[0]
     ratio = mean_ratio(log_ratios, tail, tail / n_cases)
     return Verdict(word_for(ratio, threshold), ratio)

@@ -12,8 +12,8 @@ from knnbench.plan.case import Case
 _CLOSE = 1.25
 # Other work has not been seen to add more to a time than this factor and these seconds.
 _WORST_SLOWDOWN, _WORST_STALL = 10, 0.05
-# Each time on the card is held against the peer's of the same kind.
-_ON_CARD = {"gpu_resident": "torch_gpu_resident", "gpu": "torch_gpu"}
+# Each time on the GPU is held against the peer's of the same kind.
+_ON_GPU = {"gpu_resident": "torch_gpu_resident", "gpu": "torch_gpu"}
 
 
 class Crossover(NamedTuple):
@@ -123,8 +123,8 @@ def leads(*summaries: Summary) -> list[Lead]:
     found, in_doubt = [], set()
     for summary in summaries:
         peers = {name for name, kernel in summary.run.kernels.items() if kernel["role"] == "peer"}
-        on_cpu = peers - {*_ON_CARD.values()} | {"no_loop"}
-        contests = {our_kernel(summary): on_cpu} | {a: {b} for a, b in _ON_CARD.items()}
+        on_cpu = peers - {*_ON_GPU.values()} | {"no_loop"}
+        contests = {our_kernel(summary): on_cpu} | {a: {b} for a, b in _ON_GPU.items()}
         for rows in grouped(summary.timed, lambda row: row.case.problem).values():
             by_kernel = {row.case.kernel: row for row in rows if row.result.ranked}
             for ours, theirs in contests.items():

@@ -162,7 +162,7 @@ def _time_until_decided(
         add_pair(undecided, base, head, deadline)
         is_last = time.monotonic() >= deadline
         for outcome in comparison.having("undecided"):
-            if is_last or verdict.is_look(len(outcome.log_ratios)):
+            if is_last or verdict.is_test_due(len(outcome.log_ratios)):
                 _decide(outcome, len(timed), comparison.threshold)
         if is_last:
             break

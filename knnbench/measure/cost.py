@@ -18,7 +18,7 @@ TERMS = {
     "m·n": (1, 1, 0),
     "m·n·d": (1, 1, 1),
 }
-# For a long reach from a few small shapes. It errs on the dear side, which is the safe one for a budget.
+# For a long reach from a few small shapes. It errs on the slow side, which is the safe one for a budget.
 WORK_ONLY = ("1", "m·n·d")
 
 

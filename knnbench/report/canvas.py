@@ -1,4 +1,4 @@
-"""What all plots share: a look for each kernel, a grid of panels, legends, log axes, and saving."""
+"""What all plots share: a style for each kernel, a grid of panels, legends, log axes, and saving."""
 
 import io
 import math
@@ -137,7 +137,7 @@ class Plot:
         return Panel(f"{self.name}_{place}", title, svg)
 
 
-def looks(kernels: Iterable[str]) -> dict[str, dict[str, Any]]:
+def kernel_styles(kernels: Iterable[str]) -> dict[str, dict[str, Any]]:
     """A kernel of the table has the same colour and marker in every run. Each other gets the most unlike ones left."""
     kernels = list(dict.fromkeys(kernels))
     table = sorted(VARIANTS, key=lambda name: VARIANTS[name].on_gpu)
@@ -168,13 +168,13 @@ def _most_unlike(taken: list[str]) -> str:
 
 
 def draw_doubtful(
-    axes: Axes, xs: Sequence[float], ys: Sequence[float], look: dict[str, Any], handles: dict[str, Any]
+    axes: Axes, xs: Sequence[float], ys: Sequence[float], line_style: dict[str, Any], handles: dict[str, Any]
 ) -> None:
     """Hollow, and at the edge if beyond it, as a doubtful time has no say in the limits. So set those first."""
-    style: dict[str, Any] = look | {"linestyle": "", "markerfacecolor": "none", "markersize": 7}
+    style: dict[str, Any] = line_style | {"linestyle": "", "markerfacecolor": "none", "markersize": 7}
     (points,) = axes.plot(xs, np.clip(ys, *axes.get_ylim()), clip_on=False, scaley=False, **style)
     axes.plot([], [], label=DOUBTFUL)  # so that this panel's own legend has the key
-    handles.setdefault(look["label"], points)
+    handles.setdefault(line_style["label"], points)
     handles[DOUBTFUL] = Line2D([], [], color="#666666", marker="o", markerfacecolor="none", linestyle="")
 
 

@@ -75,7 +75,7 @@ class Explanation:
 
     def title(self) -> str:
         problem = self.probes.problem
-        return f"{text.shape(problem)} (test rows × training rows × dimensions), {text.setting(problem, threads=True)}"
+        return f"{text.shape(problem)} (test rows × training rows × dimensions), {text.problem_kind(problem, threads=True)}"
 
     def table(self) -> Table:
         rows = []

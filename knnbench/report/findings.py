@@ -121,12 +121,12 @@ def doubts(summary: Summary) -> list[str]:
     return found
 
 
-def card(summary: Summary) -> list[str]:
+def gpu(summary: Summary) -> list[str]:
     if not (name := summary.run.environment.get("gpu")):
         return []
     if summary.run.environment["variables"].get("TRITON_INTERPRET") == "1":
-        return ["No card was used: GPU kernels ran in Triton's interpreter, and their times mean nothing."]
-    return [f"On the {name}, a _resident time has inputs and result on the card; the others include the transfers."]
+        return ["No GPU was used: GPU kernels ran in Triton's interpreter, and their times mean nothing."]
+    return [f"On the {name}, a _resident time has inputs and result on the GPU; the others include the transfers."]
 
 
 def memory(summary: Summary) -> list[str]:

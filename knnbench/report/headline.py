@@ -50,7 +50,7 @@ def headline(summary: Summary, runs: list[Summary]) -> Headline:
         columns=columns,
         rows=rows,
         why_heading=f"why, at {text.shape(run.probes.problem)}" if run.probes and any(r.why for r in rows) else "",
-        agreement=findings.agreement(summary) + _skipped(summary) + findings.card(summary) + _configurations(runs),
+        agreement=findings.agreement(summary) + _skipped(summary) + findings.gpu(summary) + _configurations(runs),
         terms=[_SHAPE, *(words for op, words in _OPERATIONS.items() if op != "query" or op in ops), _ORACLE],
     )
 

@@ -10,7 +10,7 @@ from knnbench.analysis.intervals import seconds
 from knnbench.analysis.summary import grouped, without_sizes
 from knnbench.plan.case import Case
 from knnbench.report import text
-from knnbench.report.canvas import MOST_PANELS, Plot, legend, log_axis, looks, not_drawn, panels
+from knnbench.report.canvas import MOST_PANELS, Plot, kernel_styles, legend, log_axis, not_drawn, panels
 from knnbench.store.run import Run
 
 _MOST_LABELS = 12
@@ -53,16 +53,16 @@ def _plot(history: list[Run], name: str) -> Plot | None:
     }  # fmt: skip
     if not lines:
         return None
-    look = looks(case.kernel for case in cases)
+    styles = kernel_styles(case.kernel for case in cases)
     handles: dict[str, Any] = {}
     title = f"Time against commit: {machine_name(history[0])}"
     count = min(len(lines), MOST_PANELS)
     with panels(name, title, count, 3.5, left_out=not_drawn(count, len(lines))) as (plot, grid):
         for axes, (key, by_kernel) in zip(grid, lines.items(), strict=False):
             for kernel, line in by_kernel.items():
-                (handles[kernel],) = axes.plot(list(line), list(line.values()), **look[kernel])
+                (handles[kernel],) = axes.plot(list(line), list(line.values()), **styles[kernel])
             label_commits(axes, list(map(commit_name, history)))
             log_axis(axes, "y", text.duration)
-            axes.set(title=text.printable(f"{text.setting(key)}, {key.data}"), ylabel="mean over its shapes")
+            axes.set(title=text.printable(f"{text.problem_kind(key)}, {key.data}"), ylabel="mean over its shapes")
         legend(plot, handles)
     return plot

@@ -42,7 +42,7 @@ def problems(summaries: list[Summary]) -> Listing:
         doubtful = not ranked and any(row.result.timed for row in summary.problems[problem])
         places += [Cell("unknown", "times in doubt")] if doubtful else []
         margin = _margin(*ranked[:2]) if len(ranked) > 1 else Cell("")
-        about = text.setting(problem, several_threads)
+        about = text.problem_kind(problem, several_threads)
         about += "" if summary is main else f"; with {configuration(summary.run)}"
         name = Cell(text.shape(problem), about, str(math.prod(problem.shape)))
         lines.append(Line([name, *[*places, Cell(""), Cell("")][:2], margin], _facets(problem), doubtful))

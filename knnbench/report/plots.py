@@ -17,10 +17,10 @@ from knnbench.report.canvas import (
     MOST_PANELS,
     Plot,
     draw_doubtful,
+    kernel_styles,
     legend,
     limit_to,
     log_axis,
-    looks,
     not_drawn,
     panels,
 )
@@ -70,7 +70,7 @@ def _overview(summary: Summary) -> Plot | None:
     # Approximate searches are not ranked, and may leave the baseline by itself.
     if not means or (len(summary.kernels) > 1 and all({*m.speedups} == {summary.baseline} for m in means.values())):
         return None
-    look, title = looks(summary.kernels), _speedup_title(summary)
+    styles, title = kernel_styles(summary.kernels), _speedup_title(summary)
     labels = dict(zip(summary.kernels, text.short_names(summary.kernels), strict=True))
     height = 0.8 + 0.3 * max(len(found.speedups) for found in means.values())
     missing = dict.fromkeys(labels[kernel] for found in means.values() for kernel in found.left_out)
@@ -81,7 +81,7 @@ def _overview(summary: Summary) -> Plot | None:
             several = len(problems) > 1
             kernels = sorted(by_kernel, key=by_kernel.__getitem__, reverse=True)
             for place, kernel in enumerate(kernels):
-                colour, values = look[kernel]["color"], [row.speedup.value for row in rows[kernel]]
+                colour, values = styles[kernel]["color"], [row.speedup.value for row in rows[kernel]]
                 if several:
                     axes.plot(values, [place] * len(values), "|", color=colour, alpha=0.5, markersize=9)
                 else:
@@ -113,7 +113,7 @@ def _sweep(summary: Summary, quantity: _Quantity, sweeps: list[Series]) -> Plot 
     sweeps = having(trusted=True) or having(trusted=False)
     if not sweeps:
         return None
-    axis, look, wanted = sweeps[0].axis, looks(summary.kernels), len(sweeps)
+    axis, styles, wanted = sweeps[0].axis, kernel_styles(summary.kernels), len(sweeps)
     by_op = grouped(sweeps, lambda series: series.fixed.op)
     if wanted > MOST_PANELS:  # each operation keeps its share
         sweeps = [series for own in by_op.values() for series in own[: MOST_PANELS // len(by_op)]]
@@ -126,8 +126,8 @@ def _sweep(summary: Summary, quantity: _Quantity, sweeps: list[Series]) -> Plot 
             for kernel, rows in series.by_kernel.items():
                 if rows := known(rows):
                     sizes, (values, lows, highs) = (series.sizes(rows), zip(*map(quantity.of, rows), strict=True))
-                    (handles[kernel],) = axes.plot(sizes, values, **look[kernel])
-                    axes.fill_between(sizes, lows, highs, color=look[kernel]["color"], alpha=0.18, linewidth=0)
+                    (handles[kernel],) = axes.plot(sizes, values, **styles[kernel])
+                    axes.fill_between(sizes, lows, highs, color=styles[kernel]["color"], alpha=0.18, linewidth=0)
                     every_size += sizes
             axes.update_datalim([(size, 1) for size in every_size], updatey=False)
             axes.autoscale(axis="x")
@@ -138,8 +138,8 @@ def _sweep(summary: Summary, quantity: _Quantity, sweeps: list[Series]) -> Plot 
             for kernel, rows in series.by_kernel.items():
                 if rows := known(rows, trusted=False):
                     heights = [quantity.of(row).value for row in rows]
-                    draw_doubtful(axes, series.sizes(rows), heights, look[kernel], handles)
-            axes.set_title(text.setting(series.fixed, several_threads))
+                    draw_doubtful(axes, series.sizes(rows), heights, styles[kernel], handles)
+            axes.set_title(text.problem_kind(series.fixed, several_threads))
             axes.set_xlabel(text.printable(f"{text.AXIS_NAMES[axis]}, at {text.shape(series.fixed)}"))
         legend(plot, {name: handles[name] for name in (*summary.kernels, DOUBTFUL) if name in handles})
     return plot
@@ -162,7 +162,7 @@ def _errors(summary: Summary) -> Plot | None:
     chosen = [case for case in chosen if case.metric == chosen[0].metric][:MOST_PANELS]
     if not chosen:
         return None
-    look = looks(summary.kernels)
+    styles = kernel_styles(summary.kernels)
     handles: dict[str, Any] = {}
     # One scale for all panels, or a difference in the last bit would look like a gulf.
     errors = [row.result.max_error or _NO_ERROR for case in chosen for row in checked[case]]
@@ -173,7 +173,7 @@ def _errors(summary: Summary) -> Plot | None:
     ):
         for axes, case in zip(grid, chosen, strict=True):
             for row in checked[case]:
-                style: dict[str, Any] = look[row.case.kernel] | {"linestyle": "", "markersize": 8}
+                style: dict[str, Any] = styles[row.case.kernel] | {"linestyle": "", "markersize": 8}
                 (handles[row.case.kernel],) = axes.plot(row.seconds.value, row.result.max_error or _NO_ERROR, **style)
             tolerance = axes.axhline(TOLERANCE[case.dtype], color="#888888", linestyle=":")
             axes.set_ylim(min(errors) / 10, min(max(errors), 1e30) * 10)
@@ -181,7 +181,7 @@ def _errors(summary: Summary) -> Plot | None:
             log_axis(
                 axes, "y", lambda error: "0" if math.isclose(error, _NO_ERROR) else f"{error:.1e}".replace(".0e", "e")
             )
-            axes.set_title(text.setting(case))
+            axes.set_title(text.problem_kind(case))
             axes.set_xlabel(text.printable(f"time per call, at {text.shape(case)}"))
         legend(
             plot,

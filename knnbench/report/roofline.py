@@ -7,7 +7,7 @@ import numpy as np
 from knnbench.analysis.causes import moved_bytes
 from knnbench.analysis.evidence import Evidence
 from knnbench.report import text
-from knnbench.report.canvas import Plot, legend, log_axis, looks, panels
+from knnbench.report.canvas import Plot, kernel_styles, legend, log_axis, panels
 from knnbench.report.reasons import rough
 from knnbench.store.signals import Probes
 
@@ -16,7 +16,7 @@ def roofline(probes: Probes, evidence: dict[str, Evidence]) -> Plot | None:
     if not evidence:
         return None
     machine, threads = probes.machine, probes.problem.threads or 1
-    roof, look = machine.all_threads, looks(evidence)
+    roof, styles = machine.all_threads, kernel_styles(evidence)
     places = {kernel: (e.intensity(moved_bytes(e)), e.gflops) for kernel, e in evidence.items()}
     intensities = [roof.gflops / roof.memory_gb_s, *(intensity for intensity, _ in places.values())]
     span = np.geomspace(min(intensities) / 4, max(intensities) * 3, 400)
@@ -33,7 +33,7 @@ def roofline(probes: Probes, evidence: dict[str, Evidence]) -> Plot | None:
         axes.legend(lines.values(), lines, loc="lower right", frameon=False, fontsize=8.5)
         handles = {}
         for kernel, place in places.items():
-            style: dict[str, Any] = look[kernel] | {"linestyle": "", "markersize": 9}
+            style: dict[str, Any] = styles[kernel] | {"linestyle": "", "markersize": 9}
             if evidence[kernel].signals.disturbed:
                 style["markerfacecolor"] = "none"
             (handles[kernel],) = axes.plot(*place, **style)

@@ -15,10 +15,10 @@ from knnbench.report.canvas import (
     MOST_PANELS,
     Plot,
     draw_doubtful,
+    kernel_styles,
     legend,
     limit_to,
     log_axis,
-    looks,
     not_drawn,
     panels,
 )
@@ -91,7 +91,7 @@ def _claim(row: Row, exact: Row) -> str:
 def recall_plot(summary: Summary) -> Plot | None:
     if not (found := tradeoffs(summary, MOST_PANELS)):
         return None
-    names, look = swept_names(summary), looks(row.case.label for row in summary.rows)
+    names, styles = swept_names(summary), kernel_styles(row.case.label for row in summary.rows)
     handles: dict[str, Any] = {}
     left_out = not_drawn(len(found), len(tradeoffs(summary, None)))
     with panels("recall", "Recall against queries per second", len(found), 3.8, left_out=left_out) as (plot, grid):
@@ -100,10 +100,10 @@ def recall_plot(summary: Summary) -> Plot | None:
             limit_to(axes, list(map(queries_per_second, list(filter(is_clean, every)) or every)))
             log_axis(axes, "y", text.number)
             for label, rows in grouped(tradeoff.approximate, lambda row: row.case.label).items():
-                _draw_frontier(axes, rows, names, look[label], handles)
+                _draw_frontier(axes, rows, names, styles[label], handles)
             for row in filter(is_clean, tradeoff.exact):
                 key = f"{row.case.kernel} (exact)"
-                colour = look[row.case.label]["color"]
+                colour = styles[row.case.label]["color"]
                 handles[key] = axes.axhline(queries_per_second(row), color=colour, linestyle="--", label=key)
             axes.xaxis.set_major_formatter(PercentFormatter(1))
             axes.set_xticks([tick for tick in axes.get_xticks() if max(0, axes.get_xlim()[0]) <= tick <= 1 + 1e-9])
@@ -115,7 +115,7 @@ def recall_plot(summary: Summary) -> Plot | None:
 
 
 def _draw_frontier(
-    axes: Axes, rows: list[Row], names: list[str], look: dict[str, Any], handles: dict[str, Any]
+    axes: Axes, rows: list[Row], names: list[str], line_style: dict[str, Any], handles: dict[str, Any]
 ) -> None:
     """`rows` come fastest first, so the line joins those that find more than all before them."""
 
@@ -125,10 +125,10 @@ def _draw_frontier(
     if clean := list(filter(is_clean, rows)):
         recalls = points(clean)[0]
         frontier = [row for place, row in enumerate(clean) if recalls[place] > max(recalls[:place], default=-1)]
-        (handles[look["label"]],) = axes.plot(*points(frontier), **look)
-        axes.scatter(*points(clean), 20, look["color"], marker=look["marker"])
+        (handles[line_style["label"]],) = axes.plot(*points(frontier), **line_style)
+        axes.scatter(*points(clean), 20, line_style["color"], marker=line_style["marker"])
     if doubtful := [row for row in rows if not is_clean(row)]:
-        draw_doubtful(axes, *points(doubtful), look, handles)
+        draw_doubtful(axes, *points(doubtful), line_style, handles)
     for row, recall, speed in zip(rows, *points(rows), strict=True):
         values = ", ".join(value for name, value in values_of(row.case).items() if name in names)
         axes.annotate(text.printable(values), (recall, speed), (5, 3), textcoords="offset points", fontsize=8)

@@ -42,7 +42,7 @@ def ladder_table(summary: Summary) -> Table:
         for kernel, name in zip(summary.kernels, text.short_names(summary.kernels), strict=True)
     ]
     shared = " and ".join(f"{len(found.problems):,} {op}" for op, found in means.items() if found.problems)
-    title = f"The time at {text.shape(example)} ({text.setting(example, threads=True)})"
+    title = f"The time at {text.shape(example)} ({text.problem_kind(example, threads=True)})"
     if shared:
         title += f", and the mean speedup over {summary.baseline} on the {shared} problems that these all ran"
     return Table(title, ["kernel", "time", *means], lines)
@@ -53,7 +53,7 @@ def speedup_tables(summary: Summary) -> list[Table]:
     groups = grouped(summary.problems, lambda case: (case.op, case.metric, case.dtype, case.k, case.threads))
     tables = []
     for problems in groups.values():
-        title = f"{text.setting(problems[0], threads=True)}: speedup over {summary.baseline}"
+        title = f"{text.problem_kind(problems[0], threads=True)}: speedup over {summary.baseline}"
         if len(problems) == 1:
             tables.append(_by_kernel(f"{text.shape(problems[0])}, {title}", summary.problems[problems[0]]))
             continue
@@ -128,7 +128,9 @@ def _lead_tables(leads: list[Lead], every_loss: bool) -> list[Table]:
         losses = sum(lead.ratio < 1 for lead in found) if every_loss else 0
         for lead in sorted(found, key=lambda lead: lead.ratio)[: max(_WORST_SHOWN, losses)]:
             case, times = lead.ours.case, (text.duration(row.seconds.value) for row in lead)
-            worst.append([text.setting(case), text.shape(case), lead.peer.case.kernel, *times, text.times(lead.ratio)])
+            worst.append(
+                [text.problem_kind(case), text.shape(case), lead.peer.case.kernel, *times, text.times(lead.ratio)]
+            )
     lost = sum(lead.ratio < 1 for lead in leads)
     worst_title = f"Its worst problems. It loses {lost:,} of {len(leads):,}" + (
         ", all listed" if every_loss and lost else ""
@@ -159,7 +161,7 @@ def scaling_tables(laws: list[Law]) -> list[Table]:
             for law in group
         ]
         case = group[0].case
-        title = f"{text.setting(case, threads=True)}, {text.shape(case)}"
+        title = f"{text.problem_kind(case, threads=True)}, {text.shape(case)}"
         tables.append(Table(title, ["kernel", "in m", "in n", "in d", "fit"], lines))
     return tables
 
@@ -175,7 +177,7 @@ def prediction_tables(laws: list[Law], shape: Shape) -> list[Table]:
 
     return [
         Table(
-            f"Predicted, not measured: {'×'.join(map(str, shape))}, {text.setting(group[0].case, threads=True)}, "
+            f"Predicted, not measured: {'×'.join(map(str, shape))}, {text.problem_kind(group[0].case, threads=True)}, "
             f"{group[0].case.data}",
             ["kernel", "predicted time", "predicted memory", "note"],
             list(map(line, group)),

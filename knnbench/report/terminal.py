@@ -33,7 +33,7 @@ def run_text(summary: Summary, runs: list[Summary], details: bool = False) -> st
     sections = {
         f"Why, at {text.shape(probes.problem)}" if probes else "": why,
         "Agreement": findings.agreement(summary),
-        "GPU": findings.card(summary),
+        "GPU": findings.gpu(summary),
         "Who wins where": means + findings.who_wins(summary, _CHANGES_PER_OP) + findings.memory(summary),
         "Approximate or exact": serving.approximate_findings(summary, None if details else _MOST_QUERY_TABLES),
         "Doubts and gaps": findings.doubts(summary) + findings.omissions(summary, details),

@@ -84,13 +84,13 @@ def shape(case: Case) -> str:
     return sizes + ("" if case.data == "gaussian" else f" {case.data}")
 
 
-def setting(case: Case, threads: bool = False) -> str:
+def problem_kind(case: Case, threads: bool = False) -> str:
     parts = [case.op + (f" k={case.k}" if case.k else ""), case.metric, case.dtype]
     return ", ".join(parts + [count(case.threads or 0, "thread")] * bool(threads and case.threads))
 
 
 def problem(case: Case) -> str:
-    return f"{setting(case)}, {shape(case)}"
+    return f"{problem_kind(case)}, {shape(case)}"
 
 
 def short_names(kernels: Iterable[str]) -> list[str]:

@@ -16,7 +16,7 @@ from knnbench.errors import InputError
 from knnbench.kernels.memory import format_bytes
 from knnbench.plan.case import Case
 from knnbench.report import text
-from knnbench.report.canvas import Plot, legend, log_axis, looks, panels
+from knnbench.report.canvas import Plot, kernel_styles, legend, log_axis, panels
 from knnbench.report.comparison import case_labels, cells, estimate_fields, interval, outcome_fields
 from knnbench.store.files import read_json
 
@@ -152,7 +152,7 @@ def require_no_other_history(file: Path, timeline: Timeline) -> None:
 
 def plot(timeline: Timeline) -> Plot:
     names = _names(timeline)
-    look, handles = looks(names), {}
+    styles, handles = kernel_styles(names), {}
     title = f"{_short(timeline, 0)}..{_short(timeline, -1)}: {case_labels(timeline.cases)[1]}".removesuffix(": ")
     with panels("history", title, 2, 2.7, across=1) as (made, (speed, memory)):
         for number, name in enumerate(names):
@@ -163,8 +163,8 @@ def plot(timeline: Timeline) -> Plot:
                 for at, own in ((0, outcome.base_peaks), (place, outcome.head_peaks)):
                     if own:
                         peaks[at] = Estimate(median(own), min(own), max(own))
-            handles[name] = _draw(speed, times, look[name])
-            _draw(memory, peaks, look[name])
+            handles[name] = _draw(speed, times, styles[name])
+            _draw(memory, peaks, styles[name])
         steps = [finding for finding in timeline.findings() if finding.kind != "drift"]
         for finding in steps:
             axes = memory if finding.measure == "memory" else speed
@@ -180,13 +180,13 @@ def plot(timeline: Timeline) -> Plot:
     return made
 
 
-def _draw(axes: Axes, points: dict[int, Estimate], look: dict[str, Any]) -> Any:
+def _draw(axes: Axes, points: dict[int, Estimate], line_style: dict[str, Any]) -> Any:
     values = [point.value for point in points.values()]
-    (line,) = axes.plot(list(points), values, **look)
+    (line,) = axes.plot(list(points), values, **line_style)
     # An interval of a few noisy pairs can span decades, and must not set the axis.
     lows = [max(point.low, point.value / 2) for point in points.values()]
     highs = [min(point.high, point.value * 2) for point in points.values()]
-    axes.vlines(list(points), lows, highs, color=look["color"], linewidth=1, alpha=0.6)
+    axes.vlines(list(points), lows, highs, color=line_style["color"], linewidth=1, alpha=0.6)
     axes.grid(axis="y")
     return line
 

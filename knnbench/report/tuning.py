@@ -14,10 +14,10 @@ from knnbench.report.canvas import (
     MOST_PANELS,
     Plot,
     draw_doubtful,
+    kernel_styles,
     legend,
     limit_to,
     log_axis,
-    looks,
     not_drawn,
     panels,
 )
@@ -56,7 +56,7 @@ def _time_against(summary: Summary, name: str) -> Plot:
     drawn = {case: curves(by_problem[case], name) for case in problems}
     swept = {row.case.kernel for rows in by_problem.values() for row in rows}
     others = [kernel for kernel in summary.kernels if kernel not in swept]
-    look = looks([*(title for own in drawn.values() for title in own), *others])
+    styles = kernel_styles([*(title for own in drawn.values() for title in own), *others])
     places = _places(values_of(row.case)[name] for rows in by_problem.values() for row in rows)
     handles: dict[str, Any] = {}
 
@@ -70,11 +70,11 @@ def _time_against(summary: Summary, name: str) -> Plot:
             for title, rows in drawn[case].items():
                 if points := sorted((place(row), *row.seconds) for row in rows if is_clean(row)):
                     at, seconds, lows, highs = zip(*points, strict=True)
-                    (handles[title],) = axes.plot(at, seconds, **look[title])
-                    axes.fill_between(at, lows, highs, color=look[title]["color"], alpha=0.18, linewidth=0)
+                    (handles[title],) = axes.plot(at, seconds, **styles[title])
+                    axes.fill_between(at, lows, highs, color=styles[title]["color"], alpha=0.18, linewidth=0)
             level = [row for row in summary.problems[case] if row.case.kernel in others and row.result.ranked]
             for row in level:
-                style: dict[str, Any] = look[row.case.kernel] | {"marker": "", "linestyle": ":"}
+                style: dict[str, Any] = styles[row.case.kernel] | {"marker": "", "linestyle": ":"}
                 handles[row.case.kernel] = axes.axhline(row.seconds.value, **style)
             _value_axis(axes, places)
             trusted = [*filter(is_clean, by_problem[case]), *level] or by_problem[case]
@@ -83,8 +83,8 @@ def _time_against(summary: Summary, name: str) -> Plot:
             for title, rows in drawn[case].items():
                 if doubtful := [row for row in rows if not is_clean(row)]:
                     times = [row.seconds.value for row in doubtful]
-                    draw_doubtful(axes, list(map(place, doubtful)), times, look[title], handles)
-            axes.set_title(text.setting(case))
+                    draw_doubtful(axes, list(map(place, doubtful)), times, styles[title], handles)
+            axes.set_title(text.problem_kind(case))
             axes.set_xlabel(text.printable(f"{name}, at {text.shape(case)}"))
         legend(plot, handles)
     return plot

@@ -11,7 +11,7 @@ from knnbench.analysis.summary import SIZE_AXES, Summary, grouped
 from knnbench.analysis.winners import winners
 from knnbench.plan.case import Case
 from knnbench.report import text
-from knnbench.report.canvas import Plot, legend, looks, panels
+from knnbench.report.canvas import Plot, kernel_styles, legend, panels
 
 _MOST_PANELS = 24
 _MOST_TICKS = 6
@@ -33,7 +33,7 @@ def winner_map(summary: Summary) -> Plot | None:
         return None
     undrawn = len(fastest) - len({case for grid in grids for case in grid.cases})
     left_out = f"Not drawn: {undrawn:,} of {len(fastest):,} problems, which the report lists" if undrawn else ""
-    look = looks(summary.kernels)
+    styles = kernel_styles(summary.kernels)
     title = "The fastest kernel. A split cell is a tie; a blank one has no clean time"
     with panels("winners", title, len(grids), 2.5, across=3, left_out=left_out) as (plot, all_axes):
         for axes, (x, y, fixed, cases) in zip(all_axes, grids, strict=True):
@@ -42,10 +42,10 @@ def winner_map(summary: Summary) -> Plot | None:
                 left, bottom, share = (columns[getattr(case, x)], rows[getattr(case, y)], 0.9 / len(fastest[case]))
                 for place, kernel in enumerate(fastest[case]):
                     corner = left - 0.45 + place * share, bottom - 0.45
-                    axes.add_patch(Rectangle(corner, share, 0.9, color=look[kernel]["color"], lw=0, label=kernel))
-            axes.set_title(f"{text.setting(fixed)}\n{text.shape(fixed)}", fontsize=9)
+                    axes.add_patch(Rectangle(corner, share, 0.9, color=styles[kernel]["color"], lw=0, label=kernel))
+            axes.set_title(f"{text.problem_kind(fixed)}\n{text.shape(fixed)}", fontsize=9)
         shown = {kernel for grid in grids for case in grid.cases for kernel in fastest[case]}
-        legend(plot, {kernel: Patch(color=look[kernel]["color"]) for kernel in summary.kernels if kernel in shown})
+        legend(plot, {kernel: Patch(color=styles[kernel]["color"]) for kernel in summary.kernels if kernel in shown})
     return plot
 
 

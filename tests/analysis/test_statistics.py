@@ -191,14 +191,14 @@ def verdicts(rng, ratios, noise, most_pairs=60):
         words = (
             verdict.decide(logs[:pairs], len(ratios)).word
             for pairs in range(1, most_pairs + 1)
-            if verdict.is_look(pairs)
+            if verdict.is_test_due(pairs)
         )
         found.append(next((word for word in words if word != "undecided"), "undecided"))
     return found
 
 
 @pytest.mark.parametrize("noise", [0.003, 0.02, 0.1])
-def test_the_error_rate_holds_over_cases_and_looks(noise):
+def test_the_error_rate_holds_over_cases_and_repeated_tests(noise):
     # The hardest truth: every case right at the threshold.
     rng = np.random.default_rng(2)
     alarms = ["slower" in verdicts(rng, [1 + verdict.THRESHOLD] * 8, noise) for _ in range(400)]

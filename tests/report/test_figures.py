@@ -16,7 +16,7 @@ from knnbench.analysis.winners import leads
 from knnbench.cli import app
 from knnbench.errors import InputError, shareable
 from knnbench.report import tables, text
-from knnbench.report.canvas import looks
+from knnbench.report.canvas import kernel_styles
 from knnbench.report.headline import headline
 from knnbench.report.results import Results
 from knnbench.report.winner_map import winner_map
@@ -34,7 +34,7 @@ def both_operations(costs, shapes):
 
 
 def test_ten_functions_are_told_apart():
-    styles = looks(["two_loop", "no_loop", *OWN]).values()
+    styles = kernel_styles(["two_loop", "no_loop", *OWN]).values()
     assert len({style["marker"] for style in styles}) == 12
     assert min(math.dist(to_rgb(a["color"]), to_rgb(b["color"])) for a, b in combinations(styles, 2)) > 0.25
 
