@@ -18,9 +18,7 @@ def choose_k(
     header: o.Header = None,
     ignore: o.Ignore = None,
     drop_missing: o.DropMissing = False,
-    metric: Annotated[
-        str, typer.Option(metavar="NAME", help="euclidean, cosine, sqeuclidean, manhattan or dot.")
-    ] = "euclidean",
+    metric: Annotated[str, typer.Option(metavar="NAME", help=o.METRIC_NAMES)] = "euclidean",
     folds: Annotated[int, typer.Option(metavar="COUNT", help="How many folds.")] = 5,
     stratify: Annotated[bool, typer.Option(help="Give each fold the classes' shares, or take blocks of rows.")] = True,
     standardize: Annotated[

@@ -10,6 +10,7 @@ def _option(name: str, metavar: str, help: str) -> Any:
     return typer.Option(name, metavar=metavar, help=help, show_default=False)
 
 
+METRIC_NAMES = "euclidean, cosine, sqeuclidean, manhattan or dot."
 # Takes commas, and may be given more than once.
 Many = list[str] | None
 Kernel = Annotated[
@@ -19,7 +20,7 @@ Param = Annotated[Many, _option("--param", "NAME=VALUES", "A keyword of your fun
 Arrays = Annotated[str | None, _option("--arrays", "KIND", "What your function takes: numpy (the default) or torch.")]
 Approximate = Annotated[bool, typer.Option("--approximate", help="Your search may miss neighbours: report its recall.")]
 Op = Annotated[Many, _option("--op", "NAMES", "pairwise, search, or query: search in a set prepared beforehand.")]
-Metric = Annotated[Many, _option("--metric", "NAMES", "euclidean, cosine, sqeuclidean, manhattan or dot.")]
+Metric = Annotated[Many, _option("--metric", "NAMES", METRIC_NAMES)]
 Dtype = Annotated[Many, _option("--dtype", "NAMES", "float32, float64 or both.")]
 NTest = Annotated[Many, _option("--n-test", "SIZES", "Test rows, m. Lists of sizes form a Cartesian product.")]
 NTrain = Annotated[Many, _option("--n-train", "SIZES", "Training rows, n.")]

@@ -75,7 +75,8 @@ class Explanation:
 
     def title(self) -> str:
         problem = self.probes.problem
-        return f"{text.shape(problem)} (test rows × training rows × dimensions), {text.problem_kind(problem, threads=True)}"
+        kind = text.problem_kind(problem, threads=True)
+        return f"{text.shape(problem)} (test rows × training rows × dimensions), {kind}"
 
     def table(self) -> Table:
         rows = []

@@ -37,7 +37,8 @@ def _replace(draft: Path, path: Path) -> None:
     """Windows refuses while another program has either file open, as a virus scanner has for a moment."""
     for pause in _PAUSES:
         try:
-            return os.replace(draft, path)
+            draft.replace(path)
+            return
         except PermissionError:
             time.sleep(pause)
-    os.replace(draft, path)
+    draft.replace(path)

@@ -201,7 +201,7 @@ def test_from_python_with_a_function_of_the_session(in_tmp):
 
 def test_check_passes_the_ladder_and_shows_where_textbook_formulas_fail():
     done = command("check", "--kernel", "no_loop,simd")
-    lines = {line.split()[0]: line.split()[2:] for line in done.stdout.splitlines() if line}
+    lines = {line.split()[0]: line.split()[2:] for line in done.stdout.splitlines() if "29×203×19" in line}
     assert (done.returncode, lines["offset"], lines["huge"]) == (0, ["inexact", "ok"], ["wrong", "ok"])
 
 

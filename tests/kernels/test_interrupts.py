@@ -2,6 +2,7 @@
 
 import signal
 import threading
+import time
 
 import numpy as np
 import pytest
@@ -42,6 +43,7 @@ def test_a_long_search_stops_within_a_block(count, monkeypatch):
     monkeypatch.setattr(tuning, "BRIEF_COST", 0)
     X = np.random.default_rng(0).standard_normal((100_000, 16), "f4")
     blocks, search_block, sent = [], scan._search_block, threading.Event()
+    deadline = time.monotonic() + 60
 
     def interrupted(*arguments):
         blocks.append(1)
@@ -49,8 +51,8 @@ def test_a_long_search_stops_within_a_block(count, monkeypatch):
             sent.set()
             signal.raise_signal(signal.SIGINT)
         # A helper goes on only once the job has been given up.
-        while sent.wait(60) and not threads._errors.get():
-            pass
+        while sent.wait(60) and not threads._errors.get() and time.monotonic() < deadline:
+            time.sleep(0.001)
         return search_block(*arguments)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
