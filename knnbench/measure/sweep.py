@@ -29,6 +29,7 @@ _SPARE_ROUNDS = 2  # to make up for those that other work disturbed
 _SLOW = 1.0
 _SLOW_SHARE = 1 / 1500  # of the budget; a longer call gets the fewest rounds
 _FIRST_IN_LINE = 3
+_CHEAP = 3  # times an even share of the time; few cases come near that, so all of them fit
 _PLANNED_SHARE = 0.9  # of the time left; the rest absorbs what the predictions miss
 _BASELINE_SHARE = 1 / 20  # of the budget, for one case
 _OVERRUN = 1.2  # a whole case leaves the caches that its probes stayed in
@@ -166,7 +167,8 @@ class Sweep:
             cost = self._cost(result)
             if result.case.kernel == baseline and cost < _BASELINE_SHARE * spare:
                 return 1, cost
-            return (0 if cost < spare / len(todo) else min(places[result.case], _FIRST_IN_LINE + 1)), cost
+            is_cheap = cost < _CHEAP * spare / len(todo)
+            return (0 if is_cheap else min(places[result.case], _FIRST_IN_LINE + 1)), cost
 
         return sorted(todo, key=priority)
 
