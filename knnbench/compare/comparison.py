@@ -109,7 +109,9 @@ def _examiners(request: Request, threads: int) -> Iterator[tuple[Examiner, Exami
     commits = [
         repository.commit(revision).hash if repository and revision is not None else None for revision in revisions
     ]
-    with tempfile.TemporaryDirectory(prefix="knnbench-") as folder, ThreadPoolExecutor(2) as both:
+    # Windows may still hold a worker's files, and that must not cost the verdict.
+    scratch = tempfile.TemporaryDirectory(prefix="knnbench-", ignore_cleanup_errors=True)
+    with scratch as folder, ThreadPoolExecutor(2) as both:
         sides = []
         for name, revision, commit, interpreter in zip(
             ("base", "head"), revisions, commits, (theirs, ours), strict=True

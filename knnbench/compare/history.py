@@ -57,7 +57,9 @@ def commits_of(typed: str, repository: Repository) -> list[Commit]:
 def history(request: Request, options: Options, progress: Progress) -> Timeline:
     repository, started = Repository(), time.monotonic()
     commits = commits_of(request.commits, repository)
-    with tempfile.TemporaryDirectory(prefix="knnbench-") as folder, ThreadPoolExecutor(2) as both:
+    # Windows may still hold a worker's files, and that must not cost the verdict.
+    scratch = tempfile.TemporaryDirectory(prefix="knnbench-", ignore_cleanup_errors=True)
+    with scratch as folder, ThreadPoolExecutor(2) as both:
         walk = _Walk(request, options, repository, commits, Path(folder).resolve(), both)
         with closing(walk.base):
             timeline = walk.begin()
