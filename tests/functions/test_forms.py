@@ -224,6 +224,9 @@ def test_a_search_gives_no_matrix():
 
 
 def test_an_approximate_search_may_find_fewer_than_k():
+    def indices(a, b, k):  # local, as a worker cannot import this test module
+        return np.argsort(cdist(a, b), axis=1)[:, :k]
+
     kernels = [
         lambda a, b, k: [list(row[: i % 3]) for i, row in enumerate(indices(a, b, k))],
         lambda a, b, k: np.where([True, False], indices(a, b, k), len(b)),
