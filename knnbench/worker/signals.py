@@ -20,6 +20,7 @@ from knnbench.worker.usage import usage
 if TYPE_CHECKING:
     from knnbench.worker.session import Session
 
+_LONGEST_INSPECTION = 0.1  # seconds
 _LIBRARY_FOLDERS = (sysconfig.get_path("stdlib"), "site-packages", "dist-packages", "<frozen")
 # Smaller allocations are Python's own objects, and not arrays.
 _SMALLEST_ARRAY = 512
@@ -130,7 +131,6 @@ def inspect_numba(session: "Session") -> tuple[bool | None, int]:
 
     from knnbench.worker.vectorization import is_vectorized
 
-    (call,) = session.calls(1)
     seconds: dict[Any, float] = defaultdict(float)
     plain_call = CPUDispatcher.__call__
 
@@ -144,9 +144,16 @@ def inspect_numba(session: "Session") -> tuple[bool | None, int]:
     CPUDispatcher.__call__ = timed_call
     runtime.memsys_enable_stats()
     try:
-        before, start = runtime.memsys_get_stats_alloc(), time.perf_counter()
-        call()
-        whole, allocations = time.perf_counter() - start, runtime.memsys_get_stats_alloc() - before
+        # One stall, such as a thread that is slow to wake, can dwarf a short call's compiled part.
+        deadline = time.monotonic() + _LONGEST_INSPECTION
+        while True:
+            (call,) = session.calls(1)
+            seconds.clear()
+            before, start = runtime.memsys_get_stats_alloc(), time.perf_counter()
+            call()
+            whole, allocations = time.perf_counter() - start, runtime.memsys_get_stats_alloc() - before
+            if not seconds or max(seconds.values()) > whole / 3 or time.monotonic() > deadline:
+                break
     finally:
         runtime.memsys_disable_stats()
         del CPUDispatcher.__call__
