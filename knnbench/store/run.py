@@ -73,9 +73,6 @@ class Result(Struct, forbid_unknown_fields=True):
         """Not reached, or interrupted before its first samples were kept."""
         return self.skip is Skip.NOT_REACHED and not self.samples and not self.is_failure
 
-    def is_skipped_for(self, cause: Skip) -> bool:
-        return self.status is Status.SKIPPED and self.skip is cause
-
     @property
     def clean_rounds(self) -> int:
         return len(self.samples) - len(self.disturbed_rounds)

@@ -34,8 +34,7 @@ def _usage(call: Callable[[], object], effort: float, patience: float) -> dict[s
     watch = Watch()
 
     def timer(loops: int) -> tuple[float, bool]:
-        seconds, disturbed = watch(partial(stopwatch.time_calls, [call] * loops))
-        return seconds / loops, disturbed
+        return watch(partial(stopwatch.time_block, call, loops))
 
     call()
     return usage(timer, effort, patience, min)  # a ceiling is the best that was seen
