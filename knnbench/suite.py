@@ -85,7 +85,10 @@ def explain(kernel: Any = None, **options: Any) -> Explanation:
     _describe_data(plan)
     on_free, _ = on_free_cores(chosen, plan)
     with progress_bar() as progress:
-        return Explanation(probe(on_free, progress, cores=plan.cases[0].threads or 1))
+        probes = probe(on_free, progress, cores=plan.cases[0].threads or 1)
+    if all(probed.status is Status.SKIPPED for probed in probes.kernels):
+        raise InputError(f"nothing could be measured ({probes.kernels[0].case}: {probes.kernels[0].reason})")
+    return Explanation(probes)
 
 
 def _options(kernel: Any, given: dict[str, Any], *others: str) -> Options:

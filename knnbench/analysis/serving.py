@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from knnbench.analysis.summary import Row, Summary, largest
-from knnbench.oracle.status import Status
+from knnbench.analysis.winners import are_tied, ranking
 
 
 @dataclass(frozen=True)
@@ -22,15 +22,12 @@ class Tradeoff:
     exact: list[Row]
 
     def fastest_with(self, recall: float) -> Row | None:
-        return next((row for row in self.approximate if is_clean(row) and (row.result.recall or 0) >= recall), None)
+        return next((row for row in self.approximate if row.reliable and (row.result.recall or 0) >= recall), None)
 
     @property
     def to_beat(self) -> Row | None:
-        return next((row for row in self.exact if row.result.ranked), None)
-
-
-def is_clean(row: Row) -> bool:
-    return not row.result.disturbed and not row.result.useless
+        """None if the fastest exact search may be one that was disturbed."""
+        return next(iter(ranking(self.exact)), None)
 
 
 def queries_per_second(row: Row) -> float:
@@ -42,9 +39,8 @@ def repayment(row: Row, rivals: list[Row]) -> Repayment | None:
 
     def against(rival: Row) -> Repayment:
         saved = (rival.seconds.value - row.seconds.value) / row.case.n_test
-        ratio = rival.over(row)
         queries = math.ceil((_build(row) - _build(rival)) / saved) if saved > 0 else math.inf
-        return Repayment(queries, rival, ratio.low <= 1 <= ratio.high)
+        return Repayment(queries, rival, are_tied(row, rival))
 
     sooner = (rival for rival in rivals if _build(rival) < _build(row) and rival.result.ranked)
     by_speed = sorted(sooner, key=lambda rival: rival.seconds.value)
@@ -64,4 +60,4 @@ def _build(row: Row) -> float:
 
 
 def _is_exact(row: Row) -> bool:
-    return row.result.status is not Status.APPROXIMATE
+    return not row.result.approximate

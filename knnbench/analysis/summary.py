@@ -50,12 +50,20 @@ class Row:
         return self.result.case
 
     @property
+    def reliable(self) -> bool:
+        return self.result.reliable
+
+    @property
     def gflops(self) -> float:
         return self.case.gflops(self.seconds.value)
 
     def over(self, other: "Row") -> Estimate:
         """How many times longer this takes."""
         return intervals.ratio(self.result.round_seconds, other.result.round_seconds)
+
+
+def reliable(rows: Iterable[Row]) -> list[Row]:
+    return [row for row in rows if row.reliable]
 
 
 @dataclass(frozen=True)
@@ -82,7 +90,7 @@ class Summary:
             raise InputError(f"--baseline {baseline} is not among the kernels measured: {', '.join(self.kernels)}")
         self.baseline = baseline or run.baseline or self._first_that_works()
         own = [result for result in run.results if result.case.kernel == self.baseline]
-        bases = {result.case.problem: result for result in own if result.timed and not result.disturbed}
+        bases = {result.case.problem: result for result in own if result.reliable}
         self._hold([self._row(result, bases.get(result.case.problem)) for result in run.results])
 
     def only(self, wanted: Callable[[Case], bool]) -> "Summary":

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 
 from knnbench.analysis.summary import Row, Summary, grouped
+from knnbench.analysis.winners import are_tied, ranking
 from knnbench.plan.case import Case
 
 
@@ -39,12 +40,13 @@ def curves(rows: list[Row], name: str) -> dict[str, list[Row]]:
 
 
 def best_values(summary: Summary) -> list[Best]:
-    """For each function and problem. An approximate search has none: its fastest value finds the least."""
-    rows = (row for row in swept_rows(summary) if row.result.ranked)
+    """For each function and problem, unless a disturbed value might be the best.
+
+    An approximate search has none: its fastest value finds the least.
+    """
     found = []
-    for rivals in grouped(rows, lambda row: (row.case.label, row.case.problem)).values():
-        fastest, *others = sorted(rivals, key=lambda row: row.seconds.value)
-        if others:
-            tied = [row for row in others if not row.over(fastest).low > 1]
-            found.append(Best(fastest, tied, others[-1]))
+    for rivals in grouped(swept_rows(summary), lambda row: (row.case.label, row.case.problem)).values():
+        if len(ranked := ranking(rivals)) > 1:
+            fastest, *others = ranked
+            found.append(Best(fastest, [row for row in others if are_tied(row, fastest)], others[-1]))
     return found

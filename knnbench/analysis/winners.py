@@ -56,23 +56,30 @@ def _is_clearly_slower(row: Row, other: Row) -> bool:
     return (found.value if math.isnan(found.low) else found.low) > 1
 
 
+def are_tied(one: Row, other: Row) -> bool:
+    """Their times are close, and the measurement cannot tell which is faster."""
+    faster, slower = sorted((one, other), key=lambda row: row.seconds.value)
+    return slower.seconds.value < _CLOSE * faster.seconds.value and not _is_clearly_slower(slower, faster)
+
+
 def ranking(rivals: list[Row]) -> list[Row]:
     """Fastest first. It is empty if a kernel whose time was disturbed might be the fastest."""
     ranked = sorted((row for row in rivals if row.result.ranked), key=lambda row: row.seconds.value)
-    doubtful = [min(row.result.round_seconds.values()) for row in rivals if row.result.disturbed]
+    results = (row.result for row in rivals if not row.result.approximate)
+    doubtful = [min(result.round_seconds.values()) for result in results if result.disturbed]
     if ranked and doubtful and min(doubtful) < _WORST_SLOWDOWN * ranked[0].seconds.value + _WORST_STALL:
         return []
     return ranked
 
 
 def winners(summary: Summary) -> dict[Case, list[str]]:
-    """For each problem on which several were timed, the fastest kernel and then any that tie with it."""
+    """For each problem on which several exact kernels were timed, the fastest and then any that tie with it."""
     found = {}
-    for problem, rows in grouped(summary.timed, lambda row: row.case.problem).items():
+    contestants = (row for row in summary.timed if not row.result.approximate)
+    for problem, rows in grouped(contestants, lambda row: row.case.problem).items():
         if len(rows) > 1 and (ranked := ranking(rows)):
             first, *rest = ranked
-            close = [row for row in rest if row.seconds.value < _CLOSE * first.seconds.value]
-            found[problem] = [first.case.kernel, *(r.case.kernel for r in close if not _is_clearly_slower(r, first))]
+            found[problem] = [first.case.kernel, *(row.case.kernel for row in rest if are_tied(row, first))]
     return found
 
 
@@ -136,6 +143,12 @@ def leads(*summaries: Summary) -> list[Lead]:
     return [
         min(candidates, key=lambda lead: lead.ratio) for case, candidates in by_problem.items() if case not in in_doubt
     ]
+
+
+def means_by_op(summary: Summary) -> dict[str, Means]:
+    """For each operation that has any speedup."""
+    ops = dict.fromkeys(row.case.op for row in summary.rows)
+    return {op: means for op in ops if (means := mean_speedups(summary, op)).speedups}
 
 
 def mean_speedups(summary: Summary, op: str) -> Means:

@@ -6,20 +6,19 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
-from knnbench.kernels.contract import Array
 from knnbench.kernels.table import find
 from knnbench.kernels.threads import thread_count
 from knnbench.measure import memory
 from knnbench.measure.explain import explain_run
 from knnbench.measure.sweep import Progress
 from knnbench.measure.trial import Trials
-from knnbench.plan.case import Case
 from knnbench.plan.options import names
 from knnbench.plan.planner import Plan
 from knnbench.store.run import FirstCall, Product, Result, Run
 from knnbench.worker.handle import CaseError, Worker
 
 _PRODUCT_SHAPE = (1500, 3000, 1000)
+_PRODUCT_EFFORT, _PRODUCT_PATIENCE = 0.4, 3.0  # seconds of clean blocks, and of disturbed ones
 
 
 class Measure(NamedTuple):
@@ -51,16 +50,10 @@ def _measure_products(trials: Trials, run: Run, progress: Progress) -> None:
         run.products = run.products or [_product_speed(*kind) for kind in kinds]
 
 
-def bare_product(X_test: Array, X_train: Array) -> Array:
-    return X_test @ X_train.T
-
-
 def _product_speed(dtype: str, threads: int | None) -> Product:
-    kernel = find(f"{__name__}:bare_product")
-    case = Case("pairwise", "euclidean", kernel.name, dtype, *_PRODUCT_SHAPE)
-    with Worker(kernel, threads) as worker, worker.holding(case, case.inputs()):
-        seconds = min(worker.ask("time_block", 1) for _ in range(8))
-    return {"dtype": dtype, "threads": threads or thread_count(), "gflops": case.gflops(seconds)}
+    with Worker(find("no_loop"), threads) as worker:
+        found = worker.ask("probe", "product", _PRODUCT_SHAPE, dtype, _PRODUCT_EFFORT, _PRODUCT_PATIENCE)
+    return Product(dtype=dtype, threads=threads or thread_count(), gflops=found["gflops"], disturbed=found["disturbed"])
 
 
 def _measure_first_calls(trials: Trials, run: Run, progress: Progress) -> None:

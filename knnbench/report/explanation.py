@@ -164,6 +164,7 @@ class Explanation:
             "cause": diagnose(e).cause.value,
             "why": f"{probed.case.kernel} {words.sentence}",
             "advice": words.advice,
+            "scaled_up": self._is_a_part(e),
             "disturbed": signals.disturbed,
             "timed_shape": list(signals.timed.shape),
             "traced_shape": list(signals.traced.shape),

@@ -5,14 +5,14 @@ from collections import Counter
 from itertools import chain
 
 from knnbench.analysis.summary import Row, Summary, grouped
-from knnbench.analysis.winners import Change, mean_speedups, ranking, winner_changes, winners
+from knnbench.analysis.winners import Change, means_by_op, ranking, winner_changes, winners
 from knnbench.kernels.memory import format_bytes
 from knnbench.oracle.status import Skip, Status
 from knnbench.plan.case import Case
 from knnbench.report import text
 
 _FEW_PROBLEMS = 4
-_ROUGH = 1.5
+_ROUGH = 1.5  # a time is rough if its interval reaches this many times its value
 
 
 def agreement(summary: Summary) -> list[str]:
@@ -20,8 +20,9 @@ def agreement(summary: Summary) -> list[str]:
     checked = len(summary.rows) - statuses[Status.SKIPPED]
     if not checked:
         return ["No case was measured."]
-    if all(row.result.max_error is None for row in summary.rows) and statuses[Status.OK] == checked:
-        return []  # another tool's timings, which the oracle never saw
+    if summary.run.environment.get("tool"):  # another tool's timings, which the oracle never saw
+        failed = Counter(row.case.kernel for row in summary.rows if row.result.is_failure)
+        return [f"The benchmark of {kernel} failed on {text.count(count, 'case')}." for kernel, count in failed.items()]
     if statuses[Status.OK] == checked:
         return [f"Every kernel gave the same answer as the oracle, within tolerance, on all {checked:,} cases checked."]
     found = [f"{statuses[Status.OK]:,} of the {checked:,} cases checked match the oracle within tolerance."]
@@ -50,8 +51,7 @@ def held_cores(summary: Summary) -> list[str]:
 
 def speedups(summary: Summary) -> list[str]:
     found = []
-    for op in dict.fromkeys(row.case.op for row in summary.timed):
-        means, problems, left_out = mean_speedups(summary, op)
+    for op, (means, problems, left_out) in means_by_op(summary).items():
         ranked = sorted((kernel for kernel in means if kernel != summary.baseline), key=means.__getitem__, reverse=True)
         if ranked:
             listed = ", ".join(f"{kernel} {text.speedup(means[kernel])}" for kernel in ranked)
@@ -65,7 +65,7 @@ def who_wins(summary: Summary, most_per_op: int) -> list[str]:
     """For a few problems, each one's lead. For many, who wins how often, and where that changes."""
     fastest = winners(summary)
     if len(summary.problems) <= _FEW_PROBLEMS:
-        approximate = {row.case.problem for row in summary.timed if row.result.status is Status.APPROXIMATE}
+        approximate = {row.case.problem for row in summary.timed if row.result.approximate}
         return [_lead(problem, names, summary) for problem, names in fastest.items() if problem not in approximate]
     found = []
     changes = grouped(winner_changes(summary), lambda change: change.fixed.op)

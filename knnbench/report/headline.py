@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from knnbench.analysis.configurations import configuration
 from knnbench.analysis.summary import Summary, grouped
-from knnbench.analysis.winners import leads, mean_speedups
+from knnbench.analysis.winners import leads, means_by_op
 from knnbench.oracle.status import Status
 from knnbench.report import findings, tables, text
 from knnbench.report.explanation import short_reasons
@@ -42,7 +42,7 @@ def headline(summary: Summary, runs: list[Summary]) -> Headline:
     run = summary.run
     interrupted = [] if run.complete else ["This run was interrupted, so some cases have fewer rounds or no time."]
     ops = list(dict.fromkeys(row.case.op for row in summary.rows))
-    caption, columns, rows = _standings(summary, ops)
+    caption, columns, rows = _standings(summary)
     return Headline(
         doubts=interrupted + findings.held_cores(summary) + findings.doubts(summary),
         leads=_leads(runs) if run.preset in ("peers", "gpu") else [],
@@ -55,11 +55,11 @@ def headline(summary: Summary, runs: list[Summary]) -> Headline:
     )
 
 
-def _standings(summary: Summary, ops: list[str]) -> tuple[str, list[str], list[Standing]]:
+def _standings(summary: Summary) -> tuple[str, list[str], list[Standing]]:
     """Fastest first."""
     if not (example := tables.example_problem(summary)):
         return "", [], []
-    means = {op: found for op in ops if (found := mean_speedups(summary, op)).speedups}
+    means = means_by_op(summary)
     times = {row.case.kernel: row for row in summary.problems[example]}
     labels = dict(zip(summary.kernels, text.short_names(summary.kernels), strict=True))
     reasons = short_reasons(summary)
@@ -73,7 +73,7 @@ def _standings(summary: Summary, ops: list[str]) -> tuple[str, list[str], list[S
             return ""
         if not row.result.timed:
             return "" if row.result.status is Status.SKIPPED else row.result.status
-        return text.duration(row.seconds.value) + ("" if row.result.ranked else " (in doubt)")
+        return text.duration(row.seconds.value) + tables.at_recall(row) + ("" if row.reliable else " (in doubt)")
 
     rows = [
         Standing(

@@ -39,7 +39,7 @@ def problems(summaries: list[Summary]) -> Listing:
     lines = []
     for problem, (summary, ranked) in closest_rankings(summaries, our_kernel(main)).items():
         places = [Cell(labels[row.case.kernel], text.duration(row.seconds.value)) for row in ranked[:2]]
-        doubtful = not ranked and any(row.result.timed for row in summary.problems[problem])
+        doubtful = not ranked and any(row.result.timed and not row.reliable for row in summary.problems[problem])
         places += [Cell("unknown", "times in doubt")] if doubtful else []
         margin = _margin(*ranked[:2]) if len(ranked) > 1 else Cell("")
         about = text.problem_kind(problem, several_threads)
@@ -70,7 +70,8 @@ def cases(summary: Summary) -> Listing:
 
     def time(row: Row) -> Cell:
         cell = _estimate(row.seconds, text.duration)
-        return cell._replace(text=f"{cell.text} (disturbed)") if row.result.disturbed else cell
+        notes = tables.at_recall(row) + (" (disturbed)" if row.result.disturbed else "")
+        return cell._replace(text=cell.text + notes)
 
     # A kernel's time comes right after its name, so that a phone shows both.
     columns: dict[str, Callable[[Row], Cell]] = {
@@ -96,7 +97,7 @@ def cases(summary: Summary) -> Listing:
         Line(
             list(own),
             _facets(row.case) | {"kernel": labels[row.case.kernel], "status": tables.status(row)},
-            row.result.is_failure or (row.result.timed and not row.result.ranked),
+            row.result.is_failure or (row.result.timed and not row.reliable),
         )
         for row, *own in zip(summary.rows, *cells.values(), strict=True)
     ]

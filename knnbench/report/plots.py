@@ -6,9 +6,8 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from knnbench.analysis.intervals import UNKNOWN, Estimate
-from knnbench.analysis.serving import is_clean
 from knnbench.analysis.summary import AXES, Row, Series, Summary, grouped
-from knnbench.analysis.winners import mean_speedups
+from knnbench.analysis.winners import means_by_op
 from knnbench.kernels.memory import format_bytes
 from knnbench.oracle.judge import TOLERANCE
 from knnbench.report import text
@@ -62,11 +61,7 @@ def run_plots(summary: Summary) -> list[Plot]:
 
 
 def _overview(summary: Summary) -> Plot | None:
-    means = {
-        op: found
-        for op in dict.fromkeys(r.case.op for r in summary.timed)
-        if (found := mean_speedups(summary, op)).speedups
-    }
+    means = means_by_op(summary)
     # Approximate searches are not ranked, and may leave the baseline by itself.
     if not means or (len(summary.kernels) > 1 and all({*m.speedups} == {summary.baseline} for m in means.values())):
         return None
@@ -104,7 +99,7 @@ def _overview(summary: Summary) -> Plot | None:
 def _sweep(summary: Summary, quantity: _Quantity, sweeps: list[Series]) -> Plot | None:
     def known(rows: list[Row], trusted: bool = True) -> list[Row]:
         shown = (row for row in rows if quantity.of(row).value > 0)
-        return [row for row in shown if trusted == (is_clean(row) or quantity.name == "memory")]
+        return [row for row in shown if trusted == (row.reliable or quantity.name == "memory")]
 
     def having(trusted: bool) -> list[Series]:
         return [series for series in sweeps if any(known(rows, trusted) for rows in series.by_kernel.values())]

@@ -45,8 +45,8 @@ class Results:
 
     @property
     def ok(self) -> bool:
-        """No kernel was wrong, and none failed."""
-        return not any(row.result.is_failure for row in self.summary.rows)
+        """Something was timed, no kernel was wrong, and none failed."""
+        return bool(self.summary.timed) and not any(row.result.is_failure for row in self.summary.rows)
 
     @cached_property
     def laws(self) -> list[Law]:
@@ -86,9 +86,8 @@ class Results:
 
     def html(self) -> str:
         """The report, as report.html has it."""
-        return (
-            page.render(self.summary, self._runs, self.laws, self.plots).encode(errors="replace").decode()
-        )  # a lone surrogate becomes "?"
+        source = page.render(self.summary, self._runs, self.laws, self.plots)
+        return source.encode(errors="replace").decode()  # a lone surrogate becomes "?"
 
     def text(self, details: bool = False) -> str:
         """What `knnbench run` prints."""

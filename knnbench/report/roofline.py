@@ -9,7 +9,7 @@ from knnbench.analysis.evidence import Evidence
 from knnbench.report import text
 from knnbench.report.canvas import Plot, kernel_styles, legend, log_axis, panels
 from knnbench.report.reasons import rough
-from knnbench.store.signals import Probes
+from knnbench.store.signals import Probes, Roof
 
 
 def roofline(probes: Probes, evidence: dict[str, Evidence]) -> Plot | None:
@@ -20,9 +20,9 @@ def roofline(probes: Probes, evidence: dict[str, Evidence]) -> Plot | None:
     places = {kernel: (e.intensity(moved_bytes(e)), e.gflops) for kernel, e in evidence.items()}
     intensities = [roof.gflops / roof.memory_gb_s, *(intensity for intensity, _ in places.values())]
     span = np.geomspace(min(intensities) / 4, max(intensities) * 3, 400)
-    limits = [(f"{text.count(threads, 'thread')}", roof.gflops, roof.memory_gb_s, "-")]
+    limits = [(_name(roof, threads), roof.gflops, roof.memory_gb_s, "-")]
     if threads > 1:
-        limits.append(("1 thread", machine.one_thread.gflops, machine.one_thread.memory_gb_s, "--"))
+        limits.append((_name(machine.one_thread, 1), machine.one_thread.gflops, machine.one_thread.memory_gb_s, "--"))
     if (from_cache := max(e.bare_read_gb_s for e in evidence.values())) > 1.4 * roof.memory_gb_s:
         limits.append(("from cache", roof.gflops, from_cache, ":"))
     with panels("roofline", "Roofline", 1, 3.8) as (plot, (axes,)):
@@ -46,3 +46,7 @@ def roofline(probes: Probes, evidence: dict[str, Evidence]) -> Plot | None:
         axes.set(xlabel="operations for each byte that it is known to move", ylabel="GFLOP/s, at 2·m·n·d a call")
         legend(plot, handles)
     return plot
+
+
+def _name(roof: Roof, threads: int) -> str:
+    return text.count(threads, "thread") + (" (disturbed)" if roof.disturbed else "")

@@ -6,10 +6,10 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
-from knnbench.analysis.serving import Tradeoff, is_clean, queries_per_second, repayment, tradeoffs
-from knnbench.analysis.summary import Row, Summary, grouped, largest
+from knnbench.analysis.serving import Tradeoff, queries_per_second, repayment, tradeoffs
+from knnbench.analysis.summary import Row, Summary, grouped, largest, reliable
 from knnbench.analysis.tuning import swept_names, values_of
-from knnbench.oracle.status import Status
+from knnbench.analysis.winners import are_tied
 from knnbench.report import text
 from knnbench.report.canvas import (
     MOST_PANELS,
@@ -29,7 +29,7 @@ _RECALLS = (0.9, 0.99)
 def query_tables(summary: Summary, most: int | None = None) -> list[text.Table]:
     """One for each of the largest problems that have a prepared set or an approximate search."""
     by_problem = grouped(summary.timed, lambda row: row.case.problem)
-    approximate = {row.case.problem for row in summary.timed if row.result.status is Status.APPROXIMATE}
+    approximate = {row.case.problem for row in summary.timed if row.result.approximate}
     header = ["kernel", "recall", "time", "queries/s", "accuracy", "preparing", "repaid after"]
     alone = "" if summary.kernels[1:] else ". A second kernel, such as auto, would show when preparing is repaid"
     tables = []
@@ -43,7 +43,7 @@ def query_tables(summary: Summary, most: int | None = None) -> list[text.Table]:
 
 def _cells(row: Row, rivals: list[Row], has_recall: bool) -> list[str]:
     result = row.result
-    recall = text.recall(result.recall) if result.status is Status.APPROXIMATE else "exact" if has_recall else ""
+    recall = text.recall(result.recall) if result.approximate else "exact" if has_recall else ""
     time = f"{text.duration(row.seconds.value)} {'disturbed' if result.disturbed else text.margin(row.seconds)}".strip()
     build = "" if result.build_seconds is None else text.duration(result.build_seconds)
     speed = text.number(queries_per_second(row))
@@ -51,7 +51,7 @@ def _cells(row: Row, rivals: list[Row], has_recall: bool) -> list[str]:
 
 
 def _repaid(row: Row, rivals: list[Row]) -> str:
-    if not is_clean(row) or not (found := repayment(row, rivals)):
+    if not row.reliable or not (found := repayment(row, rivals)):
         return ""
     if found.is_tie:
         return f"ties with {text.short_names([found.rival.case.kernel])[0]}"
@@ -74,14 +74,14 @@ def _worth(tradeoff: Tradeoff) -> str:
     if not exact or not reached:
         return "too few searches have a clean time to tell."
     claims = [_claim(row, exact) for row in reached.values()]
-    gains_nothing = all(is_clean(row) and exact.over(row).value <= 1 for row in candidates)
+    gains_nothing = all(row.reliable and exact.over(row).value <= 1 for row in candidates)
     verdict = " At this size, an approximate index gains nothing." if gains_nothing else ""
     return f"against exact search by {exact.case.kernel}, {', and '.join(claims)}.{verdict}"
 
 
 def _claim(row: Row, exact: Row) -> str:
     ratio = exact.over(row)
-    if ratio.low <= 1 <= ratio.high:
+    if are_tied(row, exact):
         speed = "at about the same speed"
     else:
         speed = f"at {text.times(ratio.value)} the speed" if ratio.value > 1 else f"and is {text.speedup(ratio.value)}"
@@ -97,11 +97,11 @@ def recall_plot(summary: Summary) -> Plot | None:
     with panels("recall", "Recall against queries per second", len(found), 3.8, left_out=left_out) as (plot, grid):
         for axes, tradeoff in zip(grid, found, strict=True):
             every = [*tradeoff.approximate, *tradeoff.exact]
-            limit_to(axes, list(map(queries_per_second, list(filter(is_clean, every)) or every)))
+            limit_to(axes, list(map(queries_per_second, reliable(every) or every)))
             log_axis(axes, "y", text.number)
             for label, rows in grouped(tradeoff.approximate, lambda row: row.case.label).items():
                 _draw_frontier(axes, rows, names, styles[label], handles)
-            for row in filter(is_clean, tradeoff.exact):
+            for row in reliable(tradeoff.exact):
                 key = f"{row.case.kernel} (exact)"
                 colour = styles[row.case.label]["color"]
                 handles[key] = axes.axhline(queries_per_second(row), color=colour, linestyle="--", label=key)
@@ -122,12 +122,12 @@ def _draw_frontier(
     def points(some: list[Row]) -> tuple[list[float], list[float]]:
         return [row.result.recall or 0.0 for row in some], list(map(queries_per_second, some))
 
-    if clean := list(filter(is_clean, rows)):
+    if clean := reliable(rows):
         recalls = points(clean)[0]
         frontier = [row for place, row in enumerate(clean) if recalls[place] > max(recalls[:place], default=-1)]
         (handles[line_style["label"]],) = axes.plot(*points(frontier), **line_style)
         axes.scatter(*points(clean), 20, line_style["color"], marker=line_style["marker"])
-    if doubtful := [row for row in rows if not is_clean(row)]:
+    if doubtful := [row for row in rows if not row.reliable]:
         draw_doubtful(axes, *points(doubtful), line_style, handles)
     for row, recall, speed in zip(rows, *points(rows), strict=True):
         values = ", ".join(value for name, value in values_of(row.case).items() if name in names)

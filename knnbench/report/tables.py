@@ -5,7 +5,7 @@ from statistics import geometric_mean
 
 from knnbench.analysis.scaling import Exponent, Law
 from knnbench.analysis.summary import SIZE_AXES, Row, Summary, grouped, without_sizes
-from knnbench.analysis.winners import Crossover, Lead, mean_speedups
+from knnbench.analysis.winners import Crossover, Lead, means_by_op
 from knnbench.kernels.memory import format_bytes
 from knnbench.oracle.status import Status
 from knnbench.plan.case import Case, Shape
@@ -29,7 +29,7 @@ def example_problem(summary: Summary) -> Case | None:
 
 def ladder_table(summary: Summary) -> Table:
     """A line per kernel: its mean speedups, and its time on one problem."""
-    means = {op: mean_speedups(summary, op) for op in dict.fromkeys(row.case.op for row in summary.rows)}
+    means = means_by_op(summary)
     if not (example := example_problem(summary)):
         return Table("", [], [])
     times = {row.case.kernel: _cell(row, as_time=True) for row in summary.problems[example]}
@@ -41,7 +41,7 @@ def ladder_table(summary: Summary) -> Table:
         ]
         for kernel, name in zip(summary.kernels, text.short_names(summary.kernels), strict=True)
     ]
-    shared = " and ".join(f"{len(found.problems):,} {op}" for op, found in means.items() if found.problems)
+    shared = " and ".join(f"{len(found.problems):,} {op}" for op, found in means.items())
     title = f"The time at {text.shape(example)} ({text.problem_kind(example, threads=True)})"
     if shared:
         title += f", and the mean speedup over {summary.baseline} on the {shared} problems that these all ran"
@@ -71,12 +71,17 @@ def _cell(row: Row | None, as_time: bool = False) -> str:
     if row is None or not row.result.timed:
         return row.result.status if row else ""
     mark = DISTURBED_MARK if row.result.disturbed else INEXACT_MARK if row.result.status is Status.INEXACT else ""
-    recall = f" at {text.recall(row.result.recall)} recall" if row.result.status is Status.APPROXIMATE else ""
+    recall = at_recall(row)
     if as_time or math.isnan(row.speedup.value):
         return mark + text.duration(row.seconds.value).replace(" ", "") + text.margin(row.seconds) + recall
     slower = row.speedup.value < 0.9995
     factor = text.number(1 / row.speedup.value if slower else row.speedup.value).replace(",", "")
     return mark + ("1/" if slower else "") + factor + (text.margin(row.speedup) or "×") + recall
+
+
+def at_recall(row: Row) -> str:
+    """What follows the time of an approximate search."""
+    return f" at {text.recall(row.result.recall)} recall" if row.result.approximate else ""
 
 
 def status(row: Row) -> str:
@@ -93,7 +98,15 @@ def _by_kernel(title: str, rows: list[Row]) -> Table:
         )
         error = "" if result.max_error is None else f"{result.max_error:.0e}"
         memory = "" if result.peak_bytes is None else format_bytes(result.peak_bytes)
-        return [row.case.kernel, status(row), time, speedup, error, text.percent(result.accuracy), memory]
+        return [
+            row.case.kernel,
+            status(row) + at_recall(row),
+            time,
+            speedup,
+            error,
+            text.percent(result.accuracy),
+            memory,
+        ]
 
     header = ["kernel", "status", "time", "speedup", "max error", "accuracy", "memory"]
     return Table(title, header, list(map(line, rows)), labels=2)
@@ -226,10 +239,12 @@ def efficiency_table(summary: Summary) -> Table:
             if (row.case.dtype, row.case.threads) == (product["dtype"], product["threads"])
         ]
         label = f"{product['dtype']}, {text.count(product['threads'], 'thread')}"
-        lines.append(["matrix product", label, "", text.number(product["gflops"]), "100%"])
+        # A disturbed product is too slow, and would flatter every kernel.
+        peak = None if product.get("disturbed") else product["gflops"]
+        lines.append(["matrix product", label, "", text.number(peak) if peak else "disturbed", "100%" if peak else ""])
         for (kernel, op), own in grouped(rows, lambda row: (row.case.kernel, row.case.op)).items():
             best = max(row.gflops for row in own)
-            lines.append([kernel, label, op, text.number(best), f"{best / product['gflops']:.1%}"])
+            lines.append([kernel, label, op, text.number(best), text.percent(peak and best / peak)])
     title = "Best speed, at 2·m·n·d operations a call, beside this machine's bare matrix product"
     return Table(title, ["kernel", "dtype and threads", "operation", "GFLOP/s", "share"], lines, labels=3)
 
@@ -240,6 +255,6 @@ def recall_table(summary: Summary) -> Table:
     for kind, rows in grouped(searches, lambda row: (row.case.data, row.case.metric, row.case.dtype)).items():
         by_kernel = grouped(rows, lambda row: row.case.kernel)
         lowest = {kernel: min(row.result.recall or 0 for row in own) for kernel, own in by_kernel.items()}
-        lines.append([", ".join(kind), *(text.percent(lowest.get(kernel)) for kernel in summary.kernels)])
+        lines.append([", ".join(kind), *(text.recall(lowest.get(kernel)) for kernel in summary.kernels)])
     title = "Share of the neighbours found that are right, ties allowed: the lowest over the problems"
     return Table(title, ["data", *text.short_names(summary.kernels)], lines)

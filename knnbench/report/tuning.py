@@ -6,8 +6,7 @@ from typing import Any
 
 from matplotlib.axes import Axes
 
-from knnbench.analysis.serving import is_clean
-from knnbench.analysis.summary import AXES, Row, Summary, grouped, largest
+from knnbench.analysis.summary import AXES, Row, Summary, grouped, largest, reliable
 from knnbench.analysis.tuning import best_values, curves, swept_names, swept_rows, values_of
 from knnbench.report import text
 from knnbench.report.canvas import (
@@ -38,7 +37,7 @@ def best_value_tables(summary: Summary) -> list[text.Table]:
                 values(best.fastest),
                 text.duration(best.fastest.seconds.value),
                 "; ".join(map(values, best.tied)),
-                f"{values(best.slowest)}: {text.times(best.slowest.seconds.value / best.fastest.seconds.value)}",
+                f"{values(best.slowest)}: {text.times(best.slowest.over(best.fastest).value)}",
             ]
             for best in found
         ]
@@ -68,7 +67,7 @@ def _time_against(summary: Summary, name: str) -> Plot:
     with panels(file, heading, len(problems), left_out=left_out) as (plot, grid):
         for axes, case in zip(grid, problems, strict=True):
             for title, rows in drawn[case].items():
-                if points := sorted((place(row), *row.seconds) for row in rows if is_clean(row)):
+                if points := sorted((place(row), *row.seconds) for row in reliable(rows)):
                     at, seconds, lows, highs = zip(*points, strict=True)
                     (handles[title],) = axes.plot(at, seconds, **styles[title])
                     axes.fill_between(at, lows, highs, color=styles[title]["color"], alpha=0.18, linewidth=0)
@@ -77,11 +76,11 @@ def _time_against(summary: Summary, name: str) -> Plot:
                 style: dict[str, Any] = styles[row.case.kernel] | {"marker": "", "linestyle": ":"}
                 handles[row.case.kernel] = axes.axhline(row.seconds.value, **style)
             _value_axis(axes, places)
-            trusted = [*filter(is_clean, by_problem[case]), *level] or by_problem[case]
+            trusted = [*reliable(by_problem[case]), *level] or by_problem[case]
             limit_to(axes, [row.seconds.value for row in trusted])
             log_axis(axes, "y", text.duration)
             for title, rows in drawn[case].items():
-                if doubtful := [row for row in rows if not is_clean(row)]:
+                if doubtful := [row for row in rows if not row.reliable]:
                     times = [row.seconds.value for row in doubtful]
                     draw_doubtful(axes, list(map(place, doubtful)), times, styles[title], handles)
             axes.set_title(text.problem_kind(case))

@@ -24,7 +24,7 @@ from knnbench.store.run import HeldCores, Run
 _DEFAULT_PARENT = Path("results")
 # What is needed to resume. It holds the user's paths, so it is removed once the report is written.
 _UNFINISHED = "unfinished.json"
-_RESULTS = ("run.json", "results.csv", "report.html", "choose_k.csv")
+_RESULTS = ("run.json", "results.csv", "report.html", "choose_k.csv", "roofline.png")
 
 _OPTION_TYPES: dict[str, Any] = {field.name: bool | int | str | list[str] | None for field in fields(Options)}
 _OPTION_TYPES |= {"budget": Positive | None, "timeout": Positive, "queries": str | None}
@@ -50,13 +50,13 @@ def require_usable(out: Path | None) -> None:
     if not nearest.is_dir():
         raise InputError(f"cannot write to {folder}: {nearest} is a file, not a folder")
     if out and any((out / name).exists() for name in _RESULTS):
-        advice = ", or finish that one with --resume" * RunFolder(out).unfinished
+        advice = ", or finish that one with --resume" if RunFolder(out).unfinished else ""
         raise InputError(f"{out} already holds a run; choose another --out{advice}")
     try:
         with tempfile.TemporaryFile(buffering=0, dir=nearest) as probe:
             probe.write(b"A full disk still takes an empty file.")
     except OSError as error:
-        raise InputError(f"cannot write to {folder}: {error.strerror}" + "; give --out" * (not out)) from None
+        raise InputError(f"cannot write to {folder}: {error.strerror}" + ("" if out else "; give --out")) from None
 
 
 @contextmanager

@@ -7,7 +7,7 @@ import json
 from datetime import datetime
 from pathlib import Path
 from statistics import median
-from typing import Annotated, Any, TypedDict
+from typing import Annotated, Any, NotRequired, TypedDict
 
 import msgspec
 from msgspec import Meta, Struct
@@ -100,9 +100,18 @@ class Result(Struct, forbid_unknown_fields=True):
         return self.clean_rounds < 1 or times[-1 - trimmed] > _MOST_DISAGREEMENT * times[trimmed]
 
     @property
+    def reliable(self) -> bool:
+        """It has a time, and neither other work nor rounding puts that in doubt."""
+        return self.timed and not self.disturbed and not self.useless
+
+    @property
+    def approximate(self) -> bool:
+        return self.status is Status.APPROXIMATE
+
+    @property
     def ranked(self) -> bool:
         """Whether its time may enter a mean, a fit or a contest."""
-        return self.timed and not self.disturbed and not self.useless and self.status is not Status.APPROXIMATE
+        return self.reliable and not self.approximate
 
 
 class KernelInfo(TypedDict):
@@ -132,6 +141,7 @@ class Product(TypedDict):
     dtype: Dtype
     threads: Count
     gflops: Positive
+    disturbed: NotRequired[bool]
 
 
 class HeldCores(TypedDict):

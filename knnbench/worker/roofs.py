@@ -1,4 +1,4 @@
-"""How fast bare numpy operations run here: the ceilings that `explain` holds a kernel against."""
+"""How fast bare numpy operations run here: the ceilings that a kernel is held against."""
 
 import math
 from collections.abc import Callable
@@ -28,6 +28,13 @@ def roofs(shape: tuple[int, int, int], dtype: str, threads: int, patience: float
         with threadpool_limits(count):
             found.append(_roof(memory, shape, count, patience))
     return {"one_thread": found[0], "all_threads": found[-1], "small_call_seconds": small_call}
+
+
+def product_speed(shape: tuple[int, int, int], dtype: str, effort: float, patience: float) -> dict[str, Any]:
+    """Of one matrix product, on this process's threads."""
+    m, n, d = shape
+    found = _usage(partial(np.matmul, np.ones((m, d), dtype), np.ones((n, d), dtype).T), effort, patience)
+    return {"gflops": 2e-9 * m * n * d / found["seconds"], "disturbed": found["disturbed"]}
 
 
 def _usage(call: Callable[[], object], effort: float, patience: float) -> dict[str, Any]:

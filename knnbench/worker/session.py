@@ -153,7 +153,7 @@ class Session:
         return max(peak, 0 if self.kernel.resident else size)
 
     def probe(self, name: str, *arguments: Any) -> Any:
-        """One of `explain`'s. Those never run in another revision, and so may be imported late."""
+        """A function of `signals`. Probes never run in another revision, and so may be imported late."""
         from knnbench.worker import signals
 
         return getattr(signals, name)(self, *arguments)

@@ -1,4 +1,4 @@
-"""The probes that a worker runs for `explain`, on the case that its session holds.
+"""The probes that a worker runs for `explain` and `--measure`, most of them on the case that it holds.
 
 Those that trace a call slow it, so none is attached while a call is timed.
 """
@@ -14,7 +14,7 @@ from collections.abc import Callable
 from types import CodeType, FrameType, FunctionType
 from typing import TYPE_CHECKING, Any
 
-from knnbench.worker.roofs import roofs
+from knnbench.worker.roofs import product_speed, roofs
 from knnbench.worker.usage import usage
 
 if TYPE_CHECKING:
@@ -24,12 +24,16 @@ _LONGEST_INSPECTION = 0.1  # seconds
 _LIBRARY_FOLDERS = (sysconfig.get_path("stdlib"), "site-packages", "dist-packages", "<frozen")
 # Smaller allocations are Python's own objects, and not arrays.
 _SMALLEST_ARRAY = 512
-# A helper that takes this share of its caller's time is where the slowest line is looked for.
-_MOST = 0.6
+# A helper that takes this share of the call is where the slowest line is looked for.
+_HELPER_SHARE = 0.6
 
 
 def machine(session: "Session", *arguments: Any) -> dict[str, Any]:
     return roofs(*arguments)
+
+
+def product(session: "Session", *arguments: Any) -> dict[str, Any]:
+    return product_speed(*arguments)
 
 
 def timing(session: "Session", effort: float, patience: float) -> dict[str, Any]:
@@ -117,7 +121,9 @@ def slowest_line(session: "Session", repeats: int) -> tuple[str, int, float] | N
     if not (whole := max(totals.values(), default=0)):
         return None
     # A line's time includes what it calls, so the innermost function with most of the time says most.
-    innermost = min((function for function in totals if totals[function] >= _MOST * whole), key=totals.__getitem__)
+    innermost = min(
+        (function for function in totals if totals[function] >= _HELPER_SHARE * whole), key=totals.__getitem__
+    )
     number, _, ticks = max(timings[innermost], key=lambda line: line[2])
     return innermost[0], number, ticks / whole
 

@@ -1,6 +1,7 @@
 import json
 import re
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -8,8 +9,11 @@ from support import command
 
 import knnbench
 from knnbench.errors import InputError
+from knnbench.oracle.status import Status
 from knnbench.plan.options import Options
 from knnbench.plan.planner import make_plan
+from knnbench.store.folder import require_usable
+from knnbench.store.signals import Probed
 
 USERS = """
 import numpy as np
@@ -31,6 +35,8 @@ def test_a_right_function_is_explained_and_a_wrong_one_gets_no_time(in_tmp):
     assert right["seconds"] > 0 and right["python_lines"] > 20 * 100
     assert (wrong["status"], wrong["seconds"], wrong["cause"], done.returncode) == ("wrong", None, "unknown", 1)
     assert Path("out/roofline.png").exists()
+    with pytest.raises(InputError, match="choose another --out"):
+        require_usable(Path("out"))
 
 
 def test_a_function_that_takes_one_size_only_is_still_explained():
@@ -46,6 +52,15 @@ def test_a_function_that_takes_one_size_only_is_still_explained():
 def test_bad_input(options, message):
     with pytest.raises(InputError, match=message):
         knnbench.explain("no_loop", **options)
+
+
+def test_a_kernel_that_is_skipped_is_no_success(monkeypatch):
+    def skipped(plan, *_, **__):
+        return SimpleNamespace(kernels=[Probed(plan.cases[0], Status.SKIPPED, "the probes see only the CPU")])
+
+    monkeypatch.setattr("knnbench.suite.probe", skipped)
+    with pytest.raises(InputError, match=r"nothing could be measured.*only the CPU"):
+        knnbench.explain("no_loop", threads=1)
 
 
 def test_only_a_presets_own_ladder_is_explained_by_default():
