@@ -1,6 +1,6 @@
 """Runs of the peers on one machine under different environment variables, such as OPENBLAS_CORETYPE.
 
-A peer must not lose because its BLAS misreads the CPU, so a report over such runs gives each its better showing.
+A peer must not lose because its BLAS misreads the CPU, so a report over such runs gives each its better time.
 """
 
 from collections.abc import Sequence
@@ -9,19 +9,18 @@ from functools import partial
 from msgspec.structs import replace
 
 from knnbench.analysis import intervals
+from knnbench.analysis.history import MACHINE
 from knnbench.analysis.summary import Row, Summary, grouped
 from knnbench.analysis.winners import ranking
 from knnbench.plan.case import Case
 from knnbench.store.run import Result, Run
-
-_MACHINE = ("tool", "machine", "cpu", "gpu", "cores", "memory_gb", "system", "python")
 
 
 def with_configurations(runs: list[Run]) -> list[list[Run]]:
     """Runs of the `peers` preset on one machine form a group, led by the fullest. Any other run stands alone."""
 
     def group(run: Run) -> object:
-        return repr([run.environment.get(name) for name in _MACHINE]) if run.preset == "peers" else id(run)
+        return repr([run.environment.get(name) for name in MACHINE]) if run.preset == "peers" else id(run)
 
     return [sorted(some, key=lambda run: -len(run.results)) for some in grouped(runs, group).values()]
 
@@ -57,7 +56,7 @@ def closest_rankings(summaries: list[Summary], ours: str) -> dict[Case, tuple[Su
     def lead(problem: Case, candidate: tuple[Summary, list[Row]]) -> float:
         summary, rows = candidate
         if not rows and any(row.result.disturbed for row in summary.problems.get(problem, [])):
-            return 0  # in doubt here, and so in doubt
+            return 0  # a problem that is in doubt in one run gets no ranking from another
         ratios = (row.over(own).value for own in rows if own.case.kernel == ours for row in rows if row is not own)
         return min(ratios, default=float("inf"))
 

@@ -9,11 +9,10 @@ from knnbench.store.suites import Suite
 
 Stored = TypeVar("Stored", Run, Suite)
 
+# The entries of a run's environment that tell one machine, or one tool, from another.
+MACHINE = ("tool", "machine", "cpu", "gpu", "cores", "memory_gb", "system", "python")
 # Times that differ in any of these do not belong on one line.
-_IDENTITY = (
-    *("tool", "machine", "cpu", "gpu", "cores", "memory_gb", "system", "python"),
-    *("variables", "asv_environment", "asv_versions"),
-)
+_IDENTITY = (*MACHINE, "variables", "asv_environment", "asv_versions")
 
 
 def _moment(stamp: str) -> datetime:
@@ -36,5 +35,6 @@ def machine_name(run: Run | Suite) -> str:
 
 
 def commit_name(run: Run | Suite) -> str:
-    commit = run.environment.get("commit")
-    return commit[:7] + "+" * bool(run.environment.get("uncommitted_changes")) if commit else run.started[:16]
+    if not (commit := run.environment.get("commit")):
+        return run.started[:16]
+    return commit[:7] + ("+" if run.environment.get("uncommitted_changes") else "")

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from knnbench.analysis.intervals import Estimate, Rounds, t_quantile
-from knnbench.analysis.summary import SIZE_AXES, Row, Summary, grouped, without_sizes
+from knnbench.analysis.summary import SIZE_AXES, Row, Summary, grouped, kind_of
 from knnbench.kernels.contract import Array
 from knnbench.measure.cost import TERMS, CostModel
 from knnbench.plan.case import Case, Shape
@@ -41,7 +41,7 @@ class Law:
     @property
     def poor_fits(self) -> list[str]:
         poor = [axis for axis, exponent in self.exponents.items() if exponent.error > POOR_FIT]
-        return poor + ["cost model"] * (self.time.error > POOR_FIT)
+        return [*poor, "cost model"] if self.time.error > POOR_FIT else poor
 
     @property
     def fit_in_words(self) -> str:
@@ -73,9 +73,10 @@ def fit_exponent(sizes: list[int], points: list[Rounds]) -> Exponent:
     means = logs.mean(axis=1)
     fit, (value, error) = _power, _power(x, means)
     if len(x) > 2 and np.ptp(means) > math.log(2):
-        wobble = (logs - means[:, None] - logs.mean(axis=0) + means.mean()).std() / math.sqrt(max(1, rounds - 1))
+        # The noise of a mean, once each size's level and each round's drift are taken out.
+        noise = (logs - means[:, None] - logs.mean(axis=0) + means.mean()).std() / math.sqrt(max(1, rounds - 1))
         bent_value, bent_error = _power_with_overhead(x, means)
-        if error**2 - bent_error**2 > max(0.005, 1.2 * wobble) ** 2:
+        if error**2 - bent_error**2 > max(0.005, 1.2 * noise) ** 2:
             fit, value, error = _power_with_overhead, bent_value, bent_error
     if rounds < 2:
         return Exponent(Estimate(value, math.nan, math.nan), error)
@@ -116,8 +117,8 @@ def laws(summary: Summary) -> list[Law]:
             for kernel, rows in series.ranked.items():
                 if len(rows) > 1:
                     fitted = fit_exponent(series.sizes(rows), [row.result.round_seconds for row in rows])
-                    exponents.setdefault((without_sizes(series.fixed), kernel), {})[axis] = fitted
-    groups = grouped(summary.ranked, lambda row: (without_sizes(row.case), row.case.kernel))
+                    exponents.setdefault((kind_of(series.fixed), kernel), {})[axis] = fitted
+    groups = grouped(summary.ranked, lambda row: (kind_of(row.case), row.case.kernel))
     return [_law(rows, exponents[key]) for key, rows in groups.items() if key in exponents]
 
 

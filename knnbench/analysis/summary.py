@@ -34,9 +34,9 @@ def largest(problems: Iterable[Case], most: int | None) -> list[Case]:
     return [case for case in every if case in kept]
 
 
-def without_sizes(case: Case) -> Case:
-    """A case without its kernel and sizes."""
-    return replace(case.problem, n_test=0, n_train=0, dims=0, k=None)
+def kind_of(case: Case) -> Case:
+    """What the problems of one sweep share: the case without its kernel, its sizes and k."""
+    return replace(case.problem.unsized, k=None)
 
 
 @dataclass(frozen=True)
@@ -91,16 +91,16 @@ class Summary:
         self.baseline = baseline or run.baseline or self._first_that_works()
         own = [result for result in run.results if result.case.kernel == self.baseline]
         bases = {result.case.problem: result for result in own if result.reliable}
-        self._hold([self._row(result, bases.get(result.case.problem)) for result in run.results])
+        self._set_rows([self._row(result, bases.get(result.case.problem)) for result in run.results])
 
     def only(self, wanted: Callable[[Case], bool]) -> "Summary":
         """Some of the cases. Their speedups stay, even if the baseline's cases are not among them."""
         part = copy(self)
-        part._hold([row for row in self.rows if wanted(row.case)])
+        part._set_rows([row for row in self.rows if wanted(row.case)])
         part.kernels = [kernel for kernel in self.kernels if any(row.case.kernel == kernel for row in part.rows)]
         return part
 
-    def _hold(self, rows: list[Row]) -> None:
+    def _set_rows(self, rows: list[Row]) -> None:
         self.rows = rows
         self.timed = [row for row in self.rows if row.result.timed]
         self.ranked = [row for row in self.timed if row.result.ranked]
@@ -125,7 +125,7 @@ class Summary:
         sweeps = grouped(timed, lambda row: replace(row.case.problem, **{axis: 0}))  # type: ignore[arg-type]
         points = {fixed: len({getattr(row.case, axis) for row in rows}) for fixed, rows in sweeps.items()}
         chosen = []
-        for candidates in grouped((fixed for fixed in sweeps if points[fixed] > 1), without_sizes).values():
+        for candidates in grouped((fixed for fixed in sweeps if points[fixed] > 1), kind_of).values():
             fixed = max(candidates, key=lambda case: (points[case], math.prod(size or 1 for size in case.shape)))
             rows = grouped(sorted(sweeps[fixed], key=lambda row: getattr(row.case, axis)), lambda row: row.case.kernel)
             chosen.append(Series(axis, fixed, {kernel: rows[kernel] for kernel in self.kernels if kernel in rows}))

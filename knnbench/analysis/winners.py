@@ -123,7 +123,7 @@ def our_kernel(summary: Summary) -> str:
 
 
 def leads(*summaries: Summary) -> list[Lead]:
-    """A lead for each problem. Over several runs it is the smallest, which gives each peer its best showing.
+    """A lead for each problem. Over several runs it is the smallest, so that each peer is at its best.
 
     A problem that is in doubt in one run has none, as another run may lack the fastest peer.
     """
@@ -143,6 +143,11 @@ def leads(*summaries: Summary) -> list[Lead]:
     return [
         min(candidates, key=lambda lead: lead.ratio) for case, candidates in by_problem.items() if case not in in_doubt
     ]
+
+
+def headline_leads(summaries: list[Summary]) -> list[Lead]:
+    """The leads, if the runs are of a preset that is about them."""
+    return leads(*summaries) if summaries[0].run.preset in ("peers", "gpu") else []
 
 
 def means_by_op(summary: Summary) -> dict[str, Means]:

@@ -34,14 +34,14 @@ from knnbench.worker.usage import SERIAL
 # Large enough that a matrix product runs near its peak, and small enough that two loops take under a second.
 _SHAPE = 100, 2000, 256
 _PRESET = Preset([Workload(*_SHAPE)], LADDER, budget=10, base=Workload(*_SHAPE))
-_SIDE_EFFORT = 0.008  # seconds of timing on each shape other than the problem's
+_OTHER_SHAPE_EFFORT = 0.008  # seconds of timing on each shape other than the problem's
 _MOST_TRACED_LINES = 30_000
 _TRACING_SLOWDOWN = 30
 # So small that no arithmetic shows in their times. The second has more turns of any loop.
 _TINY, _SMALL = (2, 3, 2), (8, 32, 4)
 
 
-class _Pace(NamedTuple):
+class _Limits(NamedTuple):
     """In seconds."""
 
     longest_call: float  # a slower kernel is explained on a part of the problem
@@ -49,7 +49,7 @@ class _Pace(NamedTuple):
     patience: float  # for other work to pause
 
 
-_THOROUGH, _BRIEF = _Pace(1.0, 0.1, 1.0), _Pace(0.06, 0.05, 0.4)
+_THOROUGH, _BRIEF = _Limits(1.0, 0.1, 1.0), _Limits(0.06, 0.05, 0.4)
 
 
 def explain_plan(options: Options) -> Plan:
@@ -68,7 +68,7 @@ def explain_plan(options: Options) -> Plan:
 def explain_run(trials: Trials, run: Run, progress: Progress) -> None:
     """`--measure explain`: the run's kernels other than the peers, on its problem that is most like explain's own."""
 
-    def unlikeness(case: Case) -> tuple[bool, bool, float]:
+    def distance_from_default(case: Case) -> tuple[bool, bool, float]:
         distance = sum(abs(math.log(size / wanted)) for size, wanted in zip(case.shape, _SHAPE, strict=True))
         return case.op != "pairwise", case.metric != "euclidean", distance
 
@@ -76,47 +76,47 @@ def explain_run(trials: Trials, run: Run, progress: Progress) -> None:
     names = {case.kernel for case in timed}
     kernels = [kernel for kernel in trials.plan.kernels.values() if kernel.name in names]
     if timed and not run.probes:
-        problem = min(timed, key=unlikeness)
+        problem = min(timed, key=distance_from_default)
         wanted = [kernel for kernel in kernels if kernel.role != "peer"] or kernels
         cases = [replace(problem, kernel=kernel.name, params=kernel.params) for kernel in wanted]
         plan = replace(trials.plan, cases=cases, budget=_BRIEF.patience)
         with suppress(CaseError):
-            run.probes = probe(plan, progress, cores=problem.threads or 1, pace=_BRIEF)
+            run.probes = probe(plan, progress, cores=problem.threads or 1, limits=_BRIEF)
 
 
-def probe(plan: Plan, progress: Progress, cores: int, pace: _Pace = _THOROUGH) -> Probes:
+def probe(plan: Plan, progress: Progress, cores: int, limits: _Limits = _THOROUGH) -> Probes:
     """`cores` is more than the plan's threads if other work holds some."""
     problem, trials = plan.cases[0].problem, Trials(plan)
     progress("Explaining", 0)
     with Worker(find("no_loop"), problem.threads) as worker:
-        roofs = worker.ask("probe", "machine", problem.shape, problem.dtype, problem.threads or 1, pace.patience / 2)
+        roofs = worker.ask("probe", "machine", problem.shape, problem.dtype, problem.threads or 1, limits.patience / 2)
     kernels = []
     with fresh_workers(plan, list(map(Result.pending, plan.cases))) as workers:
         for done, case in enumerate(plan.cases):
             progress("Explaining", done / len(plan.cases))
             try:
-                kernels.append(_KernelProbe(trials, workers[case.kernel, case.threads], pace).probe(case, cores))
+                kernels.append(_KernelProbe(trials, workers[case.kernel, case.threads], limits).probe(case, cores))
             except CaseError as error:
                 kernels.append(Probed(case, error.status, error.reason))
     return Probes(problem, msgspec.convert(roofs | {"cores": cores}, Machine), kernels)
 
 
 class _KernelProbe:
-    def __init__(self, trials: Trials, worker: Worker, pace: _Pace) -> None:
-        self.trials, self.worker, self.pace = trials, worker, pace
+    def __init__(self, trials: Trials, worker: Worker, limits: _Limits) -> None:
+        self.trials, self.worker, self.limits = trials, worker, limits
 
     def probe(self, whole: Case, cores: int) -> Probed:
-        trials, worker, pace = self.trials, self.worker, self.pace
+        trials, worker, limits = self.trials, self.worker, self.limits
         trials.require_possible(whole)
         if worker.kernel.on_gpu:
             raise CaseError(Status.SKIPPED, "the probes see only the CPU")
-        trials.retaking_left = pace.patience / 2  # a rough prediction will do
+        trials.retaking_left = limits.patience / 2  # a rough prediction will do
         expected = Predictor(trials).predict(worker, whole).seconds
-        case, expected = _part(whole, pace.longest_call / expected), min(expected, pace.longest_call)
+        case, expected = _part(whole, limits.longest_call / expected), min(expected, limits.longest_call)
         with trials.holding(worker, case):
             judgement, seconds, _ = trials.check(worker, case, expected)
             if not judgement.status.is_failure:
-                usage = self._ask(case, seconds + pace.patience, "timing", pace.effort, pace.patience)
+                usage = self._ask(case, seconds + limits.patience, "timing", limits.effort, limits.patience)
                 seconds = usage["seconds"]
                 lines = self._ask(case, seconds, "count_lines")
                 if worker.kernel.role == "user":
@@ -138,9 +138,11 @@ class _KernelProbe:
     def _cores_kept_busy(self, case: Case, seconds: float, cores: int) -> float:
         """With a thread for every core. A thread that waits for one counts, so other work does not hide it."""
         with Worker(self.worker.kernel, cores) as worker, self.trials.holding(worker, case):
-            self.trials.ask(worker, case, seconds + self.pace.patience, "time_block", 1)
-            limit = seconds + self.pace.patience
-            return self.trials.ask(worker, case, limit, "probe", "timing", self.pace.effort, self.pace.effort)["cores"]
+            self.trials.ask(worker, case, seconds + self.limits.patience, "time_block", 1)
+            limit = seconds + self.limits.patience
+            return self.trials.ask(worker, case, limit, "probe", "timing", self.limits.effort, self.limits.effort)[
+                "cores"
+            ]
 
     def _ask(self, case: Case, seconds: float, name: str, *arguments: object) -> Any:
         return self.trials.ask(self.worker, case, _TRACING_SLOWDOWN * seconds, "probe", name, *arguments)
@@ -156,7 +158,7 @@ class _KernelProbe:
         with self.trials.holding(self.worker, case):
             # A new shape may take a path that has yet to be compiled.
             self.trials.ask(self.worker, case, at_most, "time_block", 1)
-            usage = self._ask(case, at_most, "timing", _SIDE_EFFORT, self.pace.patience / 5)
+            usage = self._ask(case, at_most, "timing", _OTHER_SHAPE_EFFORT, self.limits.patience / 5)
             if usage["disturbed"] and usage["cores"] >= SERIAL:
                 raise CaseError(Status.SKIPPED, "its threads waited for cores, so its time may be far out")
             return usage["seconds"], usage["cores"], self._ask(case, at_most, "count_lines")
@@ -190,7 +192,9 @@ class _KernelProbe:
             if page_faults >= 50 and allocated < 2 * case.result_bytes:
                 peak = max(peak, peak_bytes(self.trials, self.worker, case, seconds, traced=False))
         vectorized, allocations = self._if_possible(case, seconds, "inspect_numba") or (None, 0)
-        line = self._if_possible(case, seconds, "slowest_line", math.ceil(_SIDE_EFFORT / (seconds / scale + 1e-4)))
+        line = self._if_possible(
+            case, seconds, "slowest_line", math.ceil(_OTHER_SHAPE_EFFORT / (seconds / scale + 1e-4))
+        )
         return {
             "traced": case,
             "peak_temporary_bytes": max(0, peak - case.result_bytes),

@@ -33,7 +33,7 @@ def measure_peaks(trials: Trials, run: Run, progress: Progress) -> None:
             new = Worker(trials.plan.kernels[case.kernel], case.threads, RETURN_FREED_MEMORY)
             worker = workers.setdefault((case.kernel, case.threads), new)
             with suppress(CaseError), worker.holding(case, trials.inputs(case)):
-                trials.ask(worker, case, seconds, "time_block", 1)  # what a first call loads is not the call's
+                trials.ask(worker, case, seconds, "time_block", 1)  # so that imports and compiling do not count
                 result.peak_bytes = peak_bytes(trials, worker, case, seconds, traced)
     finally:
         for worker in workers.values():

@@ -1,7 +1,6 @@
 """Predicting a case's time from parts of it, so that what cannot fit is skipped before it is run."""
 
 import math
-from dataclasses import replace
 from typing import NamedTuple
 
 from knnbench.measure.cost import WORK_ONLY, CostModel
@@ -10,7 +9,7 @@ from knnbench.oracle.status import Status
 from knnbench.plan.case import Case, Shape
 from knnbench.worker.handle import CaseError, Worker
 
-# Seconds per call.
+# Seconds per call. A quicker call needs no prediction, and a slower probe is the last.
 _NOTICEABLE, _TOO_LONG = 0.002, 1.0
 _LEAST_EFFORT = 1e-6  # seconds; a short call then gets its fewest blocks
 
@@ -79,12 +78,12 @@ class Predictor:
                 self.trials.excuse_compiling(preparing, again)
                 preparing = min(preparing, again)
         if not found.disturbed and self.trials.plan.kernels[probe.kernel].role != "user":
-            self._seen.setdefault(_without_sizes(probe), {})[probe.shape] = min(found.samples)
+            self._seen.setdefault(probe.unsized, {})[probe.shape] = min(found.samples)
         return Prediction(min(found.samples), found.disturbed, preparing)
 
     def _is_known(self, case: Case) -> bool:
         """A plain rung does the same work for every pair of rows, so one long enough probe at this width tells all."""
-        kernel, seen = self.trials.plan.kernels[case.kernel], self._seen.get(_without_sizes(case), {})
+        kernel, seen = self.trials.plan.kernels[case.kernel], self._seen.get(case.unsized, {})
         if kernel.role != "rung" or kernel.exact or case.op == "query":
             return False
         return any(
@@ -96,10 +95,6 @@ class Predictor:
         """A bound from the shapes probed so far, as our kernels and the peers grow about linearly with each size."""
         bounds = (
             seconds * math.prod(max(1, wanted / size) for wanted, size in zip(case.shape, shape, strict=True))
-            for shape, seconds in self._seen.get(_without_sizes(case), {}).items()
+            for shape, seconds in self._seen.get(case.unsized, {}).items()
         )
         return min(bounds, default=math.inf)
-
-
-def _without_sizes(case: Case) -> Case:
-    return replace(case, n_test=0, n_train=0, dims=0)

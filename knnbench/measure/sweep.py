@@ -28,11 +28,11 @@ _SPARE_ROUNDS = 2  # to make up for those that other work disturbed
 # Seconds. A call this long needs no call before it to warm the caches.
 _SLOW = 1.0
 _SLOW_SHARE = 1 / 1500  # of the budget; a longer call gets the fewest rounds
-_FIRST_IN_LINE = 3
+_FASTEST_FIRST = 3  # kernels of each problem that are admitted before the rest
 _CHEAP = 3  # times an even share of the time; few cases come near that, so all of them fit
 _PLANNED_SHARE = 0.9  # of the time left; the rest absorbs what the predictions miss
 _BASELINE_SHARE = 1 / 20  # of the budget, for one case
-_OVERRUN = 1.2  # a whole case leaves the caches that its probes stayed in
+_OVERRUN = 1.2  # a whole case runs over its prediction, as its smaller probes fitted the caches
 _LEAST_EFFORT, _MOST_EFFORT = 0.003, 0.1  # seconds of timing for a case in a round
 _OVERHEAD = 0.003  # seconds of messages and waiting for a case in a round
 
@@ -91,7 +91,7 @@ class Sweep:
         return min(FEWEST_ROUNDS, self.rounds) if is_slow else self.rounds
 
     def _due(self, todo: list[Result], number: int, starting: float) -> list[Result]:
-        """Who takes part in a round. If time runs short the quick cases keep theirs, as they are the close ones."""
+        """The cases of a round. If time runs short the quickest stay, as the contests among them are closest."""
         waiting = [result for result in todo if result.timed and len(result.samples) == number]
         # Two rounds are the fewest that give an interval, so only later ones give way to the deadline.
         may_retake = self.trials.retaking_left > self.plan.budget / 10
@@ -168,7 +168,7 @@ class Sweep:
             if result.case.kernel == baseline and cost < _BASELINE_SHARE * spare:
                 return 1, cost
             is_cheap = cost < _CHEAP * spare / len(todo)
-            return (0 if is_cheap else min(places[result.case], _FIRST_IN_LINE + 1)), cost
+            return (0 if is_cheap else min(places[result.case], _FASTEST_FIRST + 1)), cost
 
         return sorted(todo, key=priority)
 

@@ -41,7 +41,7 @@ class Checked(NamedTuple):
 class Trials:
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
-        self.waited = 0.0  # on compilers, hangs and other work, which is no case's fault and not the budget's loss
+        self.waited = 0.0  # seconds lost to compiling, hangs and other work, which the budget does not count
         self.retaking_left = plan.budget  # the seconds that disturbed blocks may still cost
         self._inputs: dict[tuple[object, ...], Inputs] = {}
         self._truths: dict[tuple[object, ...], Truth] = {}
@@ -83,7 +83,7 @@ class Trials:
 
     def ask(self, worker: Worker, case: Case, expected: float, request: str, *arguments: object) -> Any:
         """A request that runs the kernel, and should take about `expected` seconds."""
-        with self._counting_hangs(case, limit := self._patience(case) + 10 * expected):
+        with self._counting_hangs(case, limit := self._time_limit(case) + 10 * expected):
             answer = worker.ask(request, *arguments, limit=limit)
         if case in self._untried:
             self._untried.remove(case)
@@ -92,15 +92,15 @@ class Trials:
 
     @contextmanager
     def holding(self, worker: Worker, case: Case) -> Iterator[float]:
-        """As the worker's, with the case's inputs. Preparing a query runs the kernel, so it too may hang."""
-        limit = self._patience(case) + _SLOWEST_PREPARING * case.n_train if case.op == "query" else STARTING_LIMIT
+        """`Worker.holding`, with the case's inputs. Preparing a query runs the kernel, so it too may hang."""
+        limit = self._time_limit(case) + _SLOWEST_PREPARING * case.n_train if case.op == "query" else STARTING_LIMIT
         with ExitStack() as stack:
             with self._counting_hangs(case, limit):
                 preparing = stack.enter_context(worker.holding(case, self.inputs(case), limit))
             yield preparing if case.op == "query" else 0.0
 
-    def _patience(self, case: Case) -> float:
-        """Only the user's function is suspect. Ours may stop to compile a path for this shape."""
+    def _time_limit(self, case: Case) -> float:
+        """`--timeout` is for the user's function. Our own kernels may stop to compile a path for this shape."""
         return self.plan.timeout if self.plan.kernels[case.kernel].role == "user" else STARTING_LIMIT
 
     @contextmanager
@@ -132,7 +132,10 @@ class Trials:
                 raise
 
     def sample(self, worker: Worker, case: Case, expected: float, effort: float, rough: bool = False) -> Sampled:
-        """Time the case that the worker holds. With no effort: one clean call. A `rough` time takes any core."""
+        """Time the case that the worker holds, for `effort` seconds or one clean call.
+
+        A `rough` time is not repeated on a slowed core.
+        """
         patience = min(max(_PATIENCE, 2 * expected), self.retaking_left / 2)
         request = effort, patience, None if rough else self._best_pace
         found = Sampled(*self.ask(worker, case, expected + effort + patience / 10, "sample", *request))
@@ -150,7 +153,7 @@ class Trials:
         if case.k and self.plan.kernels[case.kernel].approximate:
             seconds, (_, indices) = self.ask(worker, case, expected, "observe", None, None, reordered, True)
             judgement = judge_recall(*self.inputs(case), case.metric, indices, self._farthest_neighbours(case, case.k))
-            # A gap votes as the nearest that was found.
+            # A missing neighbour, marked -1, votes as the nearest one does.
             return Checked(judgement, seconds, np.where(indices < 0, indices[:, :1], indices))
         truth = self.truth(case)
         seconds, parts = self.ask(worker, case, expected, "observe", truth.rows, truth.columns, reordered)
@@ -160,7 +163,7 @@ class Trials:
         return Checked(judgement, seconds, parts[1] if case.k else None)
 
     def _farthest_neighbours(self, case: Case, k: int) -> Array:
-        """Each test row's distance to its k-th. Recall needs more rows than the oracle has time to search."""
+        """Each test row's distance to its k-th neighbour. Our exact search finds it, as the oracle is too slow."""
         key = case.data, case.dtype, case.shape, case.metric, k
         if key not in self._farthest:
             started, inputs = time.monotonic(), self.inputs(case)

@@ -56,6 +56,11 @@ class Case:
         return replace(self, kernel="", params="")
 
     @property
+    def unsized(self) -> "Case":
+        """With 0 for m, n and d."""
+        return replace(self, n_test=0, n_train=0, dims=0)
+
+    @property
     def input_bytes(self) -> int:
         return (self.n_test + self.n_train) * self.dims * np.dtype(self.dtype).itemsize
 

@@ -138,7 +138,7 @@ class Plot:
 
 
 def kernel_styles(kernels: Iterable[str]) -> dict[str, dict[str, Any]]:
-    """A kernel of the table has the same colour and marker in every run. Each other gets the most unlike ones left."""
+    """A kernel of knnbench has the same colour and marker in every run. The user's get those most unlike the rest."""
     kernels = list(dict.fromkeys(kernels))
     table = sorted(VARIANTS, key=lambda name: VARIANTS[name].on_gpu)
     colours = {name: COLOURS[table.index(name) % len(COLOURS)] for name in kernels if name in table}

@@ -14,8 +14,8 @@ from knnbench.analysis.summary import Summary
 from knnbench.errors import InputError
 from knnbench.kernels.memory import format_bytes
 from knnbench.report import text
-from knnbench.report.reasons import reason, rough
-from knnbench.report.text import Table
+from knnbench.report.reasons import reason
+from knnbench.report.text import Table, rough
 from knnbench.store.signals import Probed, Probes
 
 if TYPE_CHECKING:
@@ -30,8 +30,7 @@ class Explanation:
         self.evidence = {
             probed.case.kernel: Evidence(probed.signals, probes.machine) for probed in probes.kernels if probed.signals
         }
-        names = [probed.case.kernel for probed in probes.kernels]
-        self._labels = dict(zip(names, text.short_names(names), strict=True))
+        self._labels = text.labels([probed.case.kernel for probed in probes.kernels])
 
     @classmethod
     def of(cls, summary: Summary) -> "Explanation | None":
@@ -133,7 +132,10 @@ class Explanation:
     def __repr__(self) -> str:
         accounts = [
             "\n".join(
-                [text.paragraph(sentence), *("    " + _cut(text.printable(line), text.WIDTH - 4) for line in details)]
+                [
+                    text.paragraph(sentence),
+                    *("    " + text.cut(text.printable(line), text.WIDTH - 4) for line in details),
+                ]
             )
             for sentence, details in self.accounts()
         ]
@@ -181,10 +183,6 @@ class Explanation:
             "gflops": e.gflops,
             "intensity": e.intensity(moved_bytes(e)),
         }
-
-
-def _cut(line: str, width: int) -> str:
-    return line if len(line) <= width else f"{line[: width - 1]}…"
 
 
 def short_reasons(summary: Summary) -> dict[str, str]:

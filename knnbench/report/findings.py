@@ -74,7 +74,11 @@ def who_wins(summary: Summary, most_per_op: int) -> list[str]:
         counts = [f"{kernel} on {count:,}" for kernel, count in wins.most_common()]
         counts += [f"a tie on {ties:,}"] if (ties := len(problems) - wins.total()) else []
         found.append(f"Fastest of {text.count(len(problems), f'{op} problem')}: {', '.join(counts)}.")
-        alike = list(grouped(changes.get(op, []), lambda change: change[1:]).values())
+        alike = list(
+            grouped(
+                changes.get(op, []), lambda change: (change.axis, change.sizes, change.before, change.after)
+            ).values()
+        )
         found += map(_change, alike[:most_per_op])
         if len(alike) > most_per_op:
             found[-1] += f" The plots show {len(alike) - most_per_op} more."
@@ -130,7 +134,7 @@ def gpu(summary: Summary) -> list[str]:
 
 
 def memory(summary: Summary) -> list[str]:
-    """The hungriest kernel is named only if no timed case went unmeasured."""
+    """The kernel that needs the most is named only if no timed case went unmeasured."""
     measured = [row for row in summary.timed if row.result.peak_bytes is not None]
     if not measured and "memory" not in summary.run.measures:
         return []

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from knnbench.analysis.configurations import configuration
 from knnbench.analysis.summary import Summary, grouped
-from knnbench.analysis.winners import leads, means_by_op
+from knnbench.analysis.winners import headline_leads, means_by_op
 from knnbench.oracle.status import Status
 from knnbench.report import findings, tables, text
 from knnbench.report.explanation import short_reasons
@@ -45,7 +45,7 @@ def headline(summary: Summary, runs: list[Summary]) -> Headline:
     caption, columns, rows = _standings(summary)
     return Headline(
         doubts=interrupted + findings.held_cores(summary) + findings.doubts(summary),
-        leads=_leads(runs) if run.preset in ("peers", "gpu") else [],
+        leads=_leads(runs),
         caption=caption,
         columns=columns,
         rows=rows,
@@ -61,7 +61,7 @@ def _standings(summary: Summary) -> tuple[str, list[str], list[Standing]]:
         return "", [], []
     means = means_by_op(summary)
     times = {row.case.kernel: row for row in summary.problems[example]}
-    labels = dict(zip(summary.kernels, text.short_names(summary.kernels), strict=True))
+    labels = text.labels(summary.kernels)
     reasons = short_reasons(summary)
 
     def slowness(kernel: str) -> tuple[float, ...]:
@@ -106,7 +106,7 @@ def _strategy(summary: Summary, kernel: str) -> str:
 
 def _leads(runs: list[Summary]) -> list[str]:
     found = []
-    for kernel, own in grouped(leads(*runs), lambda lead: lead.ours.case.kernel).items():
+    for kernel, own in grouped(headline_leads(runs), lambda lead: lead.ours.case.kernel).items():
         parts = []
         for op, some in grouped(own, lambda lead: lead.ours.case.op).items():
             ratios = [lead.ratio for lead in some]

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 
 from knnbench.analysis.history import by_machine, commit_name, machine_name
 from knnbench.analysis.intervals import seconds
-from knnbench.analysis.summary import grouped, without_sizes
+from knnbench.analysis.summary import grouped, kind_of
 from knnbench.plan.case import Case
 from knnbench.report import text
 from knnbench.report.canvas import MOST_PANELS, Plot, kernel_styles, legend, log_axis, not_drawn, panels
@@ -37,20 +37,19 @@ def _line(times: list[dict[Case, float]], cases: list[Case]) -> dict[int, float]
     return {place: geometric_mean(found[case] for case in common) for place, found in present.items() if common}
 
 
+def _lines(times: list[dict[Case, float]], cases: list[Case]) -> dict[str, dict[int, float]]:
+    """By kernel, for those that were timed at several commits."""
+    lines = {kernel: _line(times, own) for kernel, own in grouped(cases, lambda case: case.kernel).items()}
+    return {kernel: line for kernel, line in lines.items() if len(line) > 1}
+
+
 def _plot(history: list[Run], name: str) -> Plot | None:
     times = [
         {result.case: seconds(result.round_seconds).value for result in run.results if result.ranked} for run in history
     ]
     cases = list(dict.fromkeys(case for found in times for case in found))
-    lines = {
-        key: found
-        for key, some in grouped(cases, without_sizes).items()
-        if (found := {
-            kernel: line
-            for kernel, own in grouped(some, lambda case: case.kernel).items()
-            if len(line := _line(times, own)) > 1
-        })
-    }  # fmt: skip
+    every_kind = {kind: _lines(times, some) for kind, some in grouped(cases, kind_of).items()}
+    lines = {kind: by_kernel for kind, by_kernel in every_kind.items() if by_kernel}
     if not lines:
         return None
     styles = kernel_styles(case.kernel for case in cases)

@@ -34,7 +34,7 @@ class Listing(NamedTuple):
 def problems(summaries: list[Summary]) -> Listing:
     """Of the first summary's problems. Any others are runs under other configurations."""
     main = summaries[0]
-    labels = dict(zip(main.kernels, text.short_names(main.kernels), strict=True))
+    labels = text.labels(main.kernels)
     several_threads = len({case.threads for case in main.problems}) > 1
     lines = []
     for problem, (summary, ranked) in closest_rankings(summaries, our_kernel(main)).items():
@@ -57,7 +57,7 @@ def _margin(winner: Row, runner_up: Row) -> Cell:
 
 
 def cases(summary: Summary) -> Listing:
-    labels = dict(zip(summary.kernels, text.short_names(summary.kernels), strict=True))
+    labels = text.labels(summary.kernels)
 
     def size(value: int | None) -> Cell:
         return Cell(str(value or ""))

@@ -3,14 +3,14 @@
 import re
 
 from knnbench.analysis.summary import Summary
-from knnbench.analysis.winners import leads
+from knnbench.analysis.winners import headline_leads
 from knnbench.report import findings, tables, text
 from knnbench.report.text import Table
 
 
 def run_markdown(summary: Summary, runs: list[Summary]) -> str:
     shown = [tables.ladder_table(summary), *tables.speedup_tables(summary)]
-    shown += tables.lead_tables(leads(*runs), every_loss=True) if summary.run.preset in ("peers", "gpu") else []
+    shown += tables.lead_tables(headline_leads(runs), every_loss=True)
     blocks = [f"{escaped(table.title)}\n\n{table_markdown(table)}" for table in shown if table.rows]
     notes = [tables.KEY, *findings.held_cores(summary), *findings.doubts(summary), *findings.agreement(summary)]
     return "\n\n".join([*blocks, *map(escaped, notes)]) + "\n"

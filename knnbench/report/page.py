@@ -26,6 +26,10 @@ class _Section(NamedTuple):
     findings: list[str]
     note: str
 
+    @property
+    def is_empty(self) -> bool:
+        return not (self.plots or self.tables or self.findings)
+
 
 def templates() -> Environment:
     environment = Environment(
@@ -50,7 +54,7 @@ def render(summary: Summary, runs: list[Summary], laws: list[Law], plots: list[P
             baseline=summary.baseline,
             short=_shortener(summary.kernels),
             answer=headline(summary, runs),
-            sections=[found for found in _sections(summary, runs, laws, plots) if any(found[1:4])],
+            sections=[found for found in _sections(summary, runs, laws, plots) if not found.is_empty],
             problems=lookup.problems(runs),
             cases=cases,
             filters=lookup.filters(cases),
@@ -74,7 +78,6 @@ def _sections(summary: Summary, runs: list[Summary], laws: list[Law], plots: lis
     if explanation := Explanation.of(summary):
         accounts = ["\n".join([sentence, *details]) for sentence, details in explanation.accounts()]
         why = [*accounts, *explanation.notes(), explanation.table()]
-    found_leads = leads(*runs)
     return [
         section(
             "Prepared and approximate search",
@@ -92,7 +95,7 @@ def _sections(summary: Summary, runs: list[Summary], laws: list[Law], plots: lis
             "winners",
             # Over several configurations, only the leads compare times of one run.
             *(findings.who_wins(summary, _CHANGES_PER_OP) if len(runs) == 1 else []),
-            *tables.lead_tables(found_leads, every_loss=True),
+            *tables.lead_tables(leads(*runs), every_loss=True),
             tables.crossover_table(crossovers(summary)),
         ),
         section(
@@ -116,7 +119,7 @@ def _sections(summary: Summary, runs: list[Summary], laws: list[Law], plots: lis
 
 def _shortener(kernels: list[str]) -> Callable[[str], str]:
     """Sentences and tables call each kernel what the plots do."""
-    labels = dict(zip(kernels, text.short_names(kernels), strict=True))
+    labels = text.labels(kernels)
     names = re.compile("|".join(map(re.escape, sorted(kernels, key=len, reverse=True))))
     return lambda words: names.sub(lambda found: labels[found[0]], words)
 

@@ -66,7 +66,7 @@ def _overview(summary: Summary) -> Plot | None:
     if not means or (len(summary.kernels) > 1 and all({*m.speedups} == {summary.baseline} for m in means.values())):
         return None
     styles, title = kernel_styles(summary.kernels), _speedup_title(summary)
-    labels = dict(zip(summary.kernels, text.short_names(summary.kernels), strict=True))
+    labels = text.labels(summary.kernels)
     height = 0.8 + 0.3 * max(len(found.speedups) for found in means.values())
     missing = dict.fromkeys(labels[kernel] for found in means.values() for kernel in found.left_out)
     left_out = f"Not drawn, for lack of a clean time on the shared problems: {', '.join(missing)}" if missing else ""
@@ -162,10 +162,8 @@ def _errors(summary: Summary) -> Plot | None:
     # One scale for all panels, or a difference in the last bit would look like a gulf.
     errors = [row.result.max_error or _NO_ERROR for case in chosen for row in checked[case]]
     errors += [TOLERANCE[case.dtype] for case in chosen]
-    with panels("error", "Largest error against time", len(chosen), left_out=not_drawn(len(chosen), wanted)) as (
-        plot,
-        grid,
-    ):
+    left_out = not_drawn(len(chosen), wanted)
+    with panels("error", "Largest error against time", len(chosen), left_out=left_out) as (plot, grid):
         for axes, case in zip(grid, chosen, strict=True):
             for row in checked[case]:
                 style: dict[str, Any] = styles[row.case.kernel] | {"linestyle": "", "markersize": 8}

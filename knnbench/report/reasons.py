@@ -7,6 +7,7 @@ from knnbench.analysis.causes import diagnose
 from knnbench.analysis.evidence import Evidence, training_bytes
 from knnbench.kernels.memory import format_bytes
 from knnbench.report import text
+from knnbench.report.text import rough
 
 
 class Reason(NamedTuple):
@@ -17,11 +18,6 @@ class Reason(NamedTuple):
 
 def reason(evidence: Evidence) -> Reason:
     return WORDS[diagnose(evidence).name](evidence)
-
-
-def rough(value: float) -> str:
-    """Two significant digits."""
-    return f"{float(f'{value:.2g}'):,.12g}"
 
 
 def _cores(e: Evidence) -> str:

@@ -8,7 +8,7 @@ from knnbench.analysis.causes import moved_bytes
 from knnbench.analysis.evidence import Evidence
 from knnbench.report import text
 from knnbench.report.canvas import Plot, kernel_styles, legend, log_axis, panels
-from knnbench.report.reasons import rough
+from knnbench.report.text import rough
 from knnbench.store.signals import Probes, Roof
 
 

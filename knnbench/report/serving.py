@@ -53,11 +53,12 @@ def _cells(row: Row, rivals: list[Row], has_recall: bool) -> list[str]:
 def _repaid(row: Row, rivals: list[Row]) -> str:
     if not row.reliable or not (found := repayment(row, rivals)):
         return ""
+    (rival,) = text.short_names([found.rival.case.kernel])
     if found.is_tie:
-        return f"ties with {text.short_names([found.rival.case.kernel])[0]}"
-    queries = max(1, float(f"{found.queries:.2g}"))
-    said = "never" if math.isinf(queries) else f"{queries:,.0f} {'query' if queries == 1 else 'queries'}"
-    return f"{said} vs {text.short_names([found.rival.case.kernel])[0]}"
+        return f"ties with {rival}"
+    if math.isinf(found.queries):
+        return f"never vs {rival}"
+    return f"1 query vs {rival}" if found.queries <= 1 else f"{text.rough(found.queries)} queries vs {rival}"
 
 
 def approximate_findings(summary: Summary, most: int | None = None) -> list[str]:

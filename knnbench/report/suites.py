@@ -87,10 +87,8 @@ class _Machine:
     def _latest_plot(self, name: str, latest: dict[tuple[str, str], float]) -> Plot:
         shown = dict(list(latest.items())[:_MOST_BARS])
         title = f"Times at {commit_name(self.suites[-1])} on {self.name}"
-        with panels(name, title, 1, 0.6 + 0.24 * len(shown), left_out=_drawn(len(shown), len(latest))) as (
-            plot,
-            (axes,),
-        ):
+        left_out = _drawn(len(shown), len(latest))
+        with panels(name, title, 1, 0.6 + 0.24 * len(shown), left_out=left_out) as (plot, (axes,)):
             axes.plot(list(shown.values()), range(len(shown)), "o", color=COLOURS[4])
             labels = [text.printable(f"{benchmark[-36:]} {params[:36]}".strip()) for benchmark, params in shown]
             axes.set_yticks(range(len(shown)), labels)
@@ -102,10 +100,8 @@ class _Machine:
     def _history_plot(self, name: str, lines: dict[tuple[str, str], dict[int, float]]) -> Plot:
         by_benchmark = [keys[:_MOST_LINES] for keys in grouped(lines, lambda key: key[0]).values()][:MOST_PANELS]
         left_out = _drawn(sum(map(len, by_benchmark)), len(lines))
-        with panels(name, f"Time against commit on {self.name}", len(by_benchmark), 4, left_out=left_out) as (
-            plot,
-            grid,
-        ):
+        title = f"Time against commit on {self.name}"
+        with panels(name, title, len(by_benchmark), 4, left_out=left_out) as (plot, grid):
             for axes, keys in zip(grid, by_benchmark, strict=True):
                 drawn = [
                     axes.plot(list(lines[key]), list(lines[key].values()), color=colour, marker=marker, markersize=4)[0]

@@ -4,7 +4,7 @@ import math
 from statistics import geometric_mean
 
 from knnbench.analysis.scaling import Exponent, Law
-from knnbench.analysis.summary import SIZE_AXES, Row, Summary, grouped, without_sizes
+from knnbench.analysis.summary import SIZE_AXES, Row, Summary, grouped, kind_of
 from knnbench.analysis.winners import Crossover, Lead, means_by_op
 from knnbench.kernels.memory import format_bytes
 from knnbench.oracle.status import Status
@@ -133,7 +133,7 @@ def _lead_tables(leads: list[Lead], every_loss: bool) -> list[Table]:
     means, worst = [], []
     for op, found in grouped(leads, lambda lead: lead.ours.case.op).items():
         by_dtype = grouped(found, lambda lead: lead.ours.case.dtype)
-        for dtype, some in [("both", found)] * (len(by_dtype) > 1) + list(by_dtype.items()):
+        for dtype, some in ({"both": found} | by_dtype if len(by_dtype) > 1 else by_dtype).items():
             ratios = [lead.ratio for lead in some]
             means.append(
                 [op, dtype, str(len(ratios)), *map(text.times, (geometric_mean(ratios), min(ratios), max(ratios)))]
@@ -164,7 +164,7 @@ def _exponent(exponent: Exponent) -> str:
 
 def scaling_tables(laws: list[Law]) -> list[Table]:
     tables = []
-    for group in grouped(laws, lambda law: without_sizes(law.case)).values():
+    for group in grouped(laws, lambda law: kind_of(law.case)).values():
         lines = [
             [
                 law.case.kernel,
@@ -185,7 +185,8 @@ def prediction_tables(laws: list[Law], shape: Shape) -> list[Table]:
             return [law.case.kernel, "", "", reason]
         memory = f"≈ {format_bytes(peak)}" if (peak := law.predict_bytes(shape)) else "not measured"
         reach = max(wanted / largest for wanted, largest in zip(shape, law.largest, strict=True))
-        notes = ["poor fit"] * ("cost model" in law.poor_fits) + [f"{reach:,.0f}× beyond the sweep"] * (reach > 2)
+        notes = ["poor fit"] if "cost model" in law.poor_fits else []
+        notes += [f"{reach:,.0f}× beyond the sweep"] if reach > 2 else []
         return [law.case.kernel, f"≈ {text.duration(law.time.predict(shape))}", memory, ", ".join(notes)]
 
     return [
@@ -195,13 +196,13 @@ def prediction_tables(laws: list[Law], shape: Shape) -> list[Table]:
             ["kernel", "predicted time", "predicted memory", "note"],
             list(map(line, group)),
         )
-        for group in grouped(laws, lambda law: without_sizes(law.case)).values()
+        for group in grouped(laws, lambda law: kind_of(law.case)).values()
     ]
 
 
 def crossover_table(found: list[Crossover]) -> Table:
     lines = [
-        [c.rising, c.falling, text.problem(c.fixed), f"{float(f'{c.size:.2g}'):,.0f} {text.AXIS_NAMES[c.axis]}"]
+        [c.rising, c.falling, text.problem(c.fixed), f"{text.rough(round(c.size))} {text.AXIS_NAMES[c.axis]}"]
         for c in found
     ]
     return Table("Crossovers", ["kernel", "overtakes", "problem", "at about"], lines, labels=3)

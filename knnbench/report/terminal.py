@@ -1,7 +1,7 @@
 """What the commands print."""
 
 from knnbench.analysis.summary import Summary
-from knnbench.analysis.winners import leads
+from knnbench.analysis.winners import headline_leads
 from knnbench.report import findings, serving, tables, text, tuning
 from knnbench.report.explanation import short_reasons
 
@@ -12,7 +12,8 @@ _MOST_QUERY_TABLES = 2
 
 def run_text(summary: Summary, runs: list[Summary], details: bool = False) -> str:
     """One screen: the full tables only if they are short, or asked for. Leads are over all of `runs`."""
-    served = serving.query_tables(summary, None if details else _MOST_QUERY_TABLES)
+    most_queries = None if details else _MOST_QUERY_TABLES
+    served = serving.query_tables(summary, most_queries)
     full = tables.speedup_tables(summary) if len(served) < len(summary.problems) or details else []
     by_shape = any(table.header[0] != "kernel" for table in full)
     blocks = list(map(text.paragraph, findings.held_cores(summary)))
@@ -20,27 +21,27 @@ def run_text(summary: Summary, runs: list[Summary], details: bool = False) -> st
     if in_full:
         blocks += [*map(str, full), *([text.paragraph(tables.KEY)] if by_shape else [])]
     extra = [] if in_full else [tables.ladder_table(summary)]
-    # Where each kernel has a line of its own in full, that line has its accuracy.
+    # A full table of one problem has a column for accuracy already.
     if by_shape if in_full else len(summary.problems) <= _MOST_TABLE_LINES / 2:
         extra.append(tables.accuracy_table(summary))
     extra += [*served, *tuning.best_value_tables(summary)]
     extra += [tables.first_call_table(summary), tables.efficiency_table(summary)]
-    extra += tables.lead_tables(leads(*runs)) if summary.run.preset in ("peers", "gpu") else []
+    extra += tables.lead_tables(headline_leads(runs))
     blocks += [str(table) for table in extra if table.rows]
     means = findings.speedups(summary) if in_full and len(summary.problems) > 1 else []
     probes, reasons = summary.run.probes, short_reasons(summary)
-    why = [f"{name}: {phrase}" for name, phrase in zip(text.short_names(reasons), reasons.values(), strict=True)]
+    why = [f"{label}: {reasons[kernel]}" for kernel, label in text.labels(reasons).items()]
     sections = {
         f"Why, at {text.shape(probes.problem)}" if probes else "": why,
         "Agreement": findings.agreement(summary),
         "GPU": findings.gpu(summary),
         "Who wins where": means + findings.who_wins(summary, _CHANGES_PER_OP) + findings.memory(summary),
-        "Approximate or exact": serving.approximate_findings(summary, None if details else _MOST_QUERY_TABLES),
+        "Approximate or exact": serving.approximate_findings(summary, most_queries),
         "Doubts and gaps": findings.doubts(summary) + findings.omissions(summary, details),
     }
-    blocks += [bullets(title, lines) for title, lines in sections.items() if lines]
+    blocks += [_bullets(title, lines) for title, lines in sections.items() if lines]
     return "\n\n".join(blocks if in_full else [*blocks, "--details prints every case."])
 
 
-def bullets(title: str, lines: list[str]) -> str:
+def _bullets(title: str, lines: list[str]) -> str:
     return "\n".join([title, *(text.paragraph(line, "- ") for line in lines)])

@@ -4,7 +4,7 @@ import math
 import re
 import textwrap
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 
 from knnbench.analysis.intervals import Estimate
@@ -30,6 +30,11 @@ def number(value: float) -> str:
     return f"{rounded:,.{max(0, 2 - math.floor(math.log10(abs(rounded))))}f}"
 
 
+def rough(value: float) -> str:
+    """Two significant digits."""
+    return f"{float(f'{value:.2g}'):,.12g}"
+
+
 def duration(seconds: float) -> str:
     size, unit = next((pair for pair in _UNITS if seconds >= 0.9995 * pair[0]), _UNITS[-1])
     return f"{number(seconds / size)} {unit}"
@@ -45,7 +50,7 @@ def speedup(ratio: float) -> str:
 
 
 def margin(estimate: Estimate) -> str:
-    """The interval's reach, or nothing where there is none. A wide one is a factor, as it never reaches zero."""
+    """As ±4%, or nothing where there is no interval. A wide one is given as a factor, as ±200% would mislead."""
     reach = estimate.high / estimate.value
     if math.isnan(reach):
         return ""
@@ -71,7 +76,7 @@ def recall(share: float | None) -> str:
 
 
 def count(amount: int, noun: str) -> str:
-    return f"{amount:,} {noun}{'s' * (amount != 1)}"
+    return f"1 {noun}" if amount == 1 else f"{amount:,} {noun}s"
 
 
 def held_cores(held: int, threads: int) -> str:
@@ -86,7 +91,9 @@ def shape(case: Case) -> str:
 
 def problem_kind(case: Case, threads: bool = False) -> str:
     parts = [case.op + (f" k={case.k}" if case.k else ""), case.metric, case.dtype]
-    return ", ".join(parts + [count(case.threads or 0, "thread")] * bool(threads and case.threads))
+    if threads and case.threads:
+        parts.append(count(case.threads, "thread"))
+    return ", ".join(parts)
 
 
 def problem(case: Case) -> str:
@@ -104,6 +111,15 @@ def short_names(kernels: Iterable[str]) -> list[str]:
         options[name] = [re.sub(r"^(\w+\.)+(?=\w)", "", rest), rest] if shortens else []
     taken = Counter(label for name, labels in options.items() for label in {name, *labels})
     return [next((label for label in labels if taken[label] == 1), name) for name, labels in options.items()]
+
+
+def labels(kernels: Collection[str]) -> dict[str, str]:
+    """Each kernel's short name, by its full one."""
+    return dict(zip(kernels, short_names(kernels), strict=True))
+
+
+def cut(line: str, width: int) -> str:
+    return line if len(line) <= width else f"{line[: width - 1]}…"
 
 
 def printable(text: str) -> str:

@@ -30,7 +30,7 @@ def _names(timeline: Timeline) -> list[str]:
     return [f"{case.kernel} {label}".strip() for case, label in zip(timeline.cases, labels, strict=True)]
 
 
-def _short(timeline: Timeline, place: int) -> str:
+def _hash(timeline: Timeline, place: int) -> str:
     return timeline.commits[place].hash[:8]
 
 
@@ -40,18 +40,19 @@ def _table(timeline: Timeline, number: int) -> text.Table:
     peaks = next((outcome.base_peaks for outcome in outcomes.values() if outcome.base_peaks), [])
     base = [text.duration(median(seconds))] if seconds else []
     base += [format_bytes(int(median(peaks)))] if peaks else []
-    title = f"{timeline.cases[number]}: time over that of {_short(timeline, 0)}" + (
+    title = f"{timeline.cases[number]}: time over that of {_hash(timeline, 0)}" + (
         f" ({', '.join(base)})" if base else ""
     )
     rows = [
-        [_short(timeline, place), _cut(timeline.commits[place].subject), *cells(outcome), outcome.verdict]
+        [
+            _hash(timeline, place),
+            text.cut(timeline.commits[place].subject, _SUBJECT_WIDTH),
+            *cells(outcome),
+            outcome.verdict,
+        ]
         for place, outcome in outcomes.items()
     ]
     return text.Table(title, ["commit", "subject", "ratio", "interval", "pairs", "memory", "verdict"], rows, labels=2)
-
-
-def _cut(subject: str) -> str:
-    return subject if len(subject) <= _SUBJECT_WIDTH else subject[: _SUBJECT_WIDTH - 1] + "…"
 
 
 def _amount(ratio: Estimate) -> str:
@@ -66,11 +67,11 @@ def _sentence(timeline: Timeline, finding: Finding) -> str:
     else:
         what = f"the verdict becomes {finding.kind}" if finding.kind != "right" else "the result is right again"
     if finding.kind == "drift":
-        where = f"in small steps, from {_short(timeline, before)} to {_short(timeline, after)}"
+        where = f"in small steps, from {_hash(timeline, before)} to {_hash(timeline, after)}"
     elif after - before == 1:
-        where = f"at {_short(timeline, after)}, {timeline.commits[after].subject}"
+        where = f"at {_hash(timeline, after)}, {timeline.commits[after].subject}"
     else:
-        where = f"at one of the {after - before} commits {_short(timeline, before)}..{_short(timeline, after)}"
+        where = f"at one of the {after - before} commits {_hash(timeline, before)}..{_hash(timeline, after)}"
     return f"{_names(timeline)[timeline.cases.index(finding.case)]}: {what} {where}"
 
 
@@ -79,7 +80,7 @@ def _notes(timeline: Timeline) -> list[str]:
     for place in sorted(timeline.outcomes):
         for outcome in timeline.outcomes[place]:
             if outcome.reason:
-                by_reason.setdefault(outcome.reason, {})[_short(timeline, place)] = None
+                by_reason.setdefault(outcome.reason, {})[_hash(timeline, place)] = None
     notes = [f"{', '.join(commits)}: {reason}" for reason, commits in by_reason.items()]
     count = len(timeline.commits) - 1
     if len(timeline.outcomes) < count:
@@ -153,7 +154,7 @@ def require_no_other_history(file: Path, timeline: Timeline) -> None:
 def plot(timeline: Timeline) -> Plot:
     names = _names(timeline)
     styles, handles = kernel_styles(names), {}
-    title = f"{_short(timeline, 0)}..{_short(timeline, -1)}: {case_labels(timeline.cases)[1]}".removesuffix(": ")
+    title = f"{_hash(timeline, 0)}..{_hash(timeline, -1)}: {case_labels(timeline.cases)[1]}".removesuffix(": ")
     with panels("history", title, 2, 2.7, across=1) as (made, (speed, memory)):
         for number, name in enumerate(names):
             times, peaks = {0: Estimate(1, 1, 1)}, {}
@@ -169,7 +170,7 @@ def plot(timeline: Timeline) -> Plot:
         for finding in steps:
             axes = memory if finding.measure == "memory" else speed
             axes.axvline(finding.after, color="#999999", linewidth=0.8, linestyle=":", zorder=0)
-        speed.set_ylabel(f"time over {_short(timeline, 0)}'s, 95% interval")
+        speed.set_ylabel(f"time over {_hash(timeline, 0)}'s, 95% interval")
         memory.set_ylabel("peak memory, least to most")
         _scale(speed, lambda value: f"{value:.3g}×")
         _scale(memory, lambda value: format_bytes(int(value)))
@@ -209,6 +210,6 @@ def _label_commits(timeline: Timeline, upper: Axes, lower: Axes, first: list[int
     for axes in (upper, lower):
         axes.set_xlim(-0.03 * last, 1.03 * last)
     upper.set_xticks(places, [""] * len(places))
-    lower.set_xticks(places, [_short(timeline, place) for place in places], rotation=45, ha="right")
+    lower.set_xticks(places, [_hash(timeline, place) for place in places], rotation=45, ha="right")
     for label in lower.get_xticklabels()[: len(set(first) & set(places))]:
         label.set_fontweight("bold")

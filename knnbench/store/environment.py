@@ -51,7 +51,7 @@ def _cpu_brand() -> str:
 
 
 def _commits(users_files: Sequence[Path]) -> dict[str, Any]:
-    """That of the repository with the user's file, or else of the current folder's, or else knnbench's own."""
+    """The commit of the repository that holds the user's file; or else the current folder's; or else knnbench's."""
     # Installed into someone else's repository, the package has no commit.
     own = _commit(PACKAGE, ["."]) if _git(PACKAGE, "ls-files", "__init__.py") else None
     folders = [*((file.parent, [file.name]) for file in users_files), (Path(), [])]

@@ -44,7 +44,7 @@ class Notes(msgspec.Struct):
 
 
 def require_usable(out: Path | None) -> None:
-    """That results can go to `out`, or under results/. It leaves nothing behind."""
+    """Refuse unless results can go to `out`, or under results/. Nothing is left behind."""
     folder = out or _DEFAULT_PARENT
     nearest = next(path for path in (folder, *folder.parents) if path.exists())
     if not nearest.is_dir():

@@ -76,7 +76,7 @@ def _from_asv(stored: dict[str, Any], index: dict[str, Any]) -> Suite:
         "machine": machine["machine"],
         "cpu": machine.get("cpu", ""),
         "python": stored["python"],
-        "asv_environment": "" if name.startswith("existing") else name,  # which holds a path
+        "asv_environment": "" if name.startswith("existing") else name,  # that name holds a path
         "commit": stored["commit_hash"],
         "commit_date": date,
     }

@@ -1,4 +1,4 @@
-"""The requests of a worker that looks at the user's code, before a plan is made for it."""
+"""The requests of a worker that inspects the user's code, before a plan is made for it."""
 
 import pickle
 
