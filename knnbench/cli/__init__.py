@@ -16,10 +16,9 @@ from knnbench.cli import check, choose_k, compare, explain, history, kernels, op
 from knnbench.compare.repository import is_bisecting
 from knnbench.errors import DEBUG_VARIABLE, InputError, is_debugging
 
-BAD_INPUT, INTERNAL_ERROR, INTERRUPTED = 2, 70, 130
+BAD_INPUT, INTERNAL_ERROR, ABORT_BISECT, INTERRUPTED = 2, 70, 128, 130
 # Older typer raises click's exceptions and newer typer its own, so their base has no one name.
 _UsageError: Any = next(kind for kind in typer.BadParameter.__mro__ if Exception in kind.__bases__)
-ABORT_BISECT = 128
 
 
 app = typer.Typer(
@@ -31,7 +30,7 @@ app = typer.Typer(
 )
 
 
-def _add(name: str, function: Callable[..., int | None]) -> None:
+def _add(name: str, function: options.Command) -> None:
     """Add a subcommand, with the --debug that all of them take. typer reads its options from the signature."""
 
     @wraps(function)

@@ -1,18 +1,16 @@
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from knnbench.cli import options as o
 from knnbench.errors import InputError
 
-_OWN_OPTIONS = "base", "head", "threshold", "build", "base_python", "markdown", "json"
 Threshold = Annotated[
     float, typer.Option(metavar="PERCENT", help="The least slowdown that counts; twice this is never `unchanged`.")
 ]
 Build = Annotated[
     str | None, typer.Option(metavar="CMD", help="A shell command that builds a revision. Default: pip, if needed.")
 ]
-Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 
 
 def as_share(threshold: float) -> float:
@@ -21,45 +19,25 @@ def as_share(threshold: float) -> float:
     return threshold / 100
 
 
+@o.takes_workload(without=("baseline", "measure"))
 def compare(
     base: Annotated[str | None, typer.Argument(metavar="BASE", help="The git revision to compare against.")] = None,
     head: Annotated[
         str | None, typer.Argument(metavar="[HEAD]", help="Default: the working tree, with its edits.")
     ] = None,
-    kernel: o.Kernel = None,
-    param: o.Param = None,
-    arrays: o.Arrays = None,
-    approximate: o.Approximate = False,
-    op: o.Op = None,
-    metric: o.Metric = None,
-    dtype: o.Dtype = None,
-    n_test: o.NTest = None,
-    n_train: o.NTrain = None,
-    dims: o.Dims = None,
-    k: o.K = None,
-    threads: o.Threads = None,
-    preset: o.Preset = None,
-    data: o.Data = None,
-    queries: o.Queries = None,
-    label: o.Label = None,
-    header: o.Header = None,
-    ignore: o.Ignore = None,
-    drop_missing: o.DropMissing = False,
-    budget: o.Budget = None,
-    timeout: o.Timeout = 10.0,
     threshold: Threshold = 1.5,
     build: Build = None,
     base_python: Annotated[
         str | None, typer.Option(metavar="PATH", help="Another environment's Python, for BASE to run in.")
     ] = None,
     markdown: Annotated[bool, typer.Option("--markdown", help="Print a table for a pull request.")] = False,
-    json: Json = False,
+    json: o.Json = False,
+    **workload: Any,
 ) -> int:
     """Did this git revision get slower?
 
     Exits 1 if so, and 125 if it cannot tell.
     """
-    given = {name: value for name, value in locals().items() if name not in _OWN_OPTIONS}
     from knnbench.compare import comparison
     from knnbench.plan.options import Options
     from knnbench.report.comparison import as_json, as_markdown, as_text
@@ -71,6 +49,6 @@ def compare(
         raise InputError("give either --markdown or --json")
     request = comparison.Request(base, head, as_share(threshold), build, base_python)
     with progress_bar() as progress:
-        found = comparison.compare(request, Options(**given), progress)
+        found = comparison.compare(request, Options(**workload), progress)
     print((as_json if json else as_markdown if markdown else as_text)(found))
     return found.exit_status

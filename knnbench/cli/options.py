@@ -1,5 +1,7 @@
 """Options, which mean the same in every command that takes them."""
 
+from collections.abc import Callable, Collection
+from inspect import Parameter, Signature, signature
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -52,3 +54,50 @@ Measure = Annotated[Many, _option("--measure", "NAMES", "Also explain, memory, c
 Out = Annotated[Path | None, _option("--out", "DIR", "A folder for the results. Default: a new one in results/.")]
 Details = Annotated[bool, typer.Option("--details", help="Print the full tables.")]
 Debug = Annotated[bool, typer.Option("--debug", help="Show tracebacks, and what workers print.")]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+
+Command = Callable[..., int | None]
+# The fields of `plan.options.Options`, each with its annotation and its default.
+_WORKLOAD: dict[str, tuple[Any, Any]] = {
+    "kernel": (Kernel, None),
+    "param": (Param, None),
+    "arrays": (Arrays, None),
+    "approximate": (Approximate, False),
+    "op": (Op, None),
+    "metric": (Metric, None),
+    "dtype": (Dtype, None),
+    "n_test": (NTest, None),
+    "n_train": (NTrain, None),
+    "dims": (Dims, None),
+    "k": (K, None),
+    "threads": (Threads, None),
+    "preset": (Preset, None),
+    "data": (Data, None),
+    "queries": (Queries, None),
+    "label": (Label, None),
+    "header": (Header, None),
+    "ignore": (Ignore, None),
+    "drop_missing": (DropMissing, False),
+    "baseline": (Baseline, None),
+    "budget": (Budget, None),
+    "timeout": (Timeout, 10.0),
+    "measure": (Measure, None),
+}
+
+
+def takes_workload(without: Collection[str] = ()) -> Callable[[Command], Command]:
+    """A command's `**workload` gets the options that say what to measure. typer reads them from the signature."""
+
+    def decorate(command: Command) -> Command:
+        shared = [
+            Parameter(name, Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
+            for name, (annotation, default) in _WORKLOAD.items()
+            if name not in without
+        ]
+        *own, _ = (
+            parameter.replace(kind=Parameter.KEYWORD_ONLY) for parameter in signature(command).parameters.values()
+        )
+        command.__signature__ = Signature([*shared, *own])  # type: ignore[attr-defined]
+        return command
+
+    return decorate
