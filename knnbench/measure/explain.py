@@ -138,11 +138,9 @@ class _KernelProbe:
     def _cores_kept_busy(self, case: Case, seconds: float, cores: int) -> float:
         """With a thread for every core. A thread that waits for one counts, so other work does not hide it."""
         with Worker(self.worker.kernel, cores) as worker, self.trials.holding(worker, case):
-            self.trials.ask(worker, case, seconds + self.limits.patience, "time_block", 1)
-            limit = seconds + self.limits.patience
-            return self.trials.ask(worker, case, limit, "probe", "timing", self.limits.effort, self.limits.effort)[
-                "cores"
-            ]
+            expected, effort = seconds + self.limits.patience, self.limits.effort
+            self.trials.ask(worker, case, expected, "time_block", 1)
+            return self.trials.ask(worker, case, expected, "probe", "timing", effort, effort)["cores"]
 
     def _ask(self, case: Case, seconds: float, name: str, *arguments: object) -> Any:
         return self.trials.ask(self.worker, case, _TRACING_SLOWDOWN * seconds, "probe", name, *arguments)
@@ -192,9 +190,8 @@ class _KernelProbe:
             if page_faults >= 50 and allocated < 2 * case.result_bytes:
                 peak = max(peak, peak_bytes(self.trials, self.worker, case, seconds, traced=False))
         vectorized, allocations = self._if_possible(case, seconds, "inspect_numba") or (None, 0)
-        line = self._if_possible(
-            case, seconds, "slowest_line", math.ceil(_OTHER_SHAPE_EFFORT / (seconds / scale + 1e-4))
-        )
+        repeats = math.ceil(_OTHER_SHAPE_EFFORT / (seconds / scale + 1e-4))
+        line = self._if_possible(case, seconds, "slowest_line", repeats)
         return {
             "traced": case,
             "peak_temporary_bytes": max(0, peak - case.result_bytes),

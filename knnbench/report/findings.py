@@ -74,11 +74,8 @@ def who_wins(summary: Summary, most_per_op: int) -> list[str]:
         counts = [f"{kernel} on {count:,}" for kernel, count in wins.most_common()]
         counts += [f"a tie on {ties:,}"] if (ties := len(problems) - wins.total()) else []
         found.append(f"Fastest of {text.count(len(problems), f'{op} problem')}: {', '.join(counts)}.")
-        alike = list(
-            grouped(
-                changes.get(op, []), lambda change: (change.axis, change.sizes, change.before, change.after)
-            ).values()
-        )
+        # A change that shows in several metrics or dtypes is told once.
+        alike = list(grouped(changes.get(op, []), lambda c: (c.axis, c.sizes, c.before, c.after)).values())
         found += map(_change, alike[:most_per_op])
         if len(alike) > most_per_op:
             found[-1] += f" The plots show {len(alike) - most_per_op} more."

@@ -98,15 +98,8 @@ def _by_kernel(title: str, rows: list[Row]) -> Table:
         )
         error = "" if result.max_error is None else f"{result.max_error:.0e}"
         memory = "" if result.peak_bytes is None else format_bytes(result.peak_bytes)
-        return [
-            row.case.kernel,
-            status(row) + at_recall(row),
-            time,
-            speedup,
-            error,
-            text.percent(result.accuracy),
-            memory,
-        ]
+        state = status(row) + at_recall(row)
+        return [row.case.kernel, state, time, speedup, error, text.percent(result.accuracy), memory]
 
     header = ["kernel", "status", "time", "speedup", "max error", "accuracy", "memory"]
     return Table(title, header, list(map(line, rows)), labels=2)

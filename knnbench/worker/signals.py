@@ -121,9 +121,8 @@ def slowest_line(session: "Session", repeats: int) -> tuple[str, int, float] | N
     if not (whole := max(totals.values(), default=0)):
         return None
     # A line's time includes what it calls, so the innermost function with most of the time says most.
-    innermost = min(
-        (function for function in totals if totals[function] >= _HELPER_SHARE * whole), key=totals.__getitem__
-    )
+    heavy = (function for function in totals if totals[function] >= _HELPER_SHARE * whole)
+    innermost = min(heavy, key=totals.__getitem__)
     number, _, ticks = max(timings[innermost], key=lambda line: line[2])
     return innermost[0], number, ticks / whole
 
