@@ -18,6 +18,23 @@ def in_tmp(tmp_path, monkeypatch):
     return tmp_path
 
 
+@pytest.fixture
+def hurried(monkeypatch):
+    """A run in this process has one thread and one short round, and hardly waits for other work."""
+    monkeypatch.setattr("knnbench.plan.planner.benchmark_threads", lambda: 1)
+    monkeypatch.setattr("knnbench.measure.sweep.ROUNDS", 1)
+    monkeypatch.setattr("knnbench.measure.sweep._SPARE_ROUNDS", 0)
+    monkeypatch.setattr("knnbench.measure.sweep._MOST_EFFORT", 0.003)
+    monkeypatch.setattr("knnbench.measure.trial._PATIENCE", 0.1)
+
+
+@pytest.fixture
+def blank_plots(monkeypatch):
+    """Plots are made but not rendered, which takes longest. Their files are empty."""
+    monkeypatch.setattr("knnbench.report.canvas._Figure.render", lambda *_, **__: b"")
+    monkeypatch.setattr("knnbench.report.canvas.Plot.panels", lambda _: [])
+
+
 @pytest.hookimpl(optionalhook=True)
 def pytest_benchmark_update_machine_info(machine_info):
     """Saved results get shared, so they carry no host name."""

@@ -1,16 +1,21 @@
 """What several test modules share."""
 
 import csv
+import io
 import json
 import os
 import subprocess
 import sys
+from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pandas as pd
+import pytest
 
 import knnbench
+from knnbench import cli
 from knnbench.kernels.table import KERNELS
 from knnbench.measure.check import check_plan
 from knnbench.oracle import distances as oracle
@@ -42,6 +47,28 @@ def command(*arguments, cwd=None, **variables):
     )
     assert "Traceback" not in done.stderr, done.stderr
     return done
+
+
+class _Stream(io.StringIO):
+    def reconfigure(self, **_):
+        pass
+
+    def close(self):
+        pass
+
+
+def command_here(*arguments):
+    """As `command`, but in this process: quicker, and within reach of fixtures such as `hurried`."""
+    line = ["knnbench", *map(str, arguments)]
+    with (
+        mock.patch("sys.argv", line),
+        mock.patch.object(cli, "signal"),
+        redirect_stdout(_Stream()) as out,
+        redirect_stderr(_Stream()) as err,
+        pytest.raises(SystemExit) as ended,
+    ):
+        cli.main()
+    return subprocess.CompletedProcess(line, ended.value.code or 0, out.getvalue(), err.getvalue())
 
 
 def python(code, **variables):

@@ -6,24 +6,27 @@ import shlex
 import shutil
 import subprocess
 from dataclasses import replace
-from itertools import product
+from itertools import filterfalse, product
 from pathlib import Path
 
 import numpy as np
 import pytest
-from support import GOOD_KERNEL, ROOT, simulated_run
+from support import GOOD_KERNEL, ROOT, command_here, simulated_run
 
-from knnbench.cli import app
-from knnbench.measure import runner, sweep
+from knnbench.measure import check, runner
 from knnbench.plan import planner
 from knnbench.plan.options import Options
 from knnbench.report.results import Results
 
+pytestmark = pytest.mark.usefixtures("hurried", "blank_plots")
+
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 MANUAL = "\n".join(page.read_text("utf-8") for page in PAGES)
 PROGRAMS = re.findall(r"```python\n(.*?)```", MANUAL, re.DOTALL)
-# tests/gpu runs those that need a GPU.
-COMMANDS = sorted({line.strip() for line in re.findall(r"^knnbench ([a-z][^#\n]*)", MANUAL, re.M) if "gpu" not in line})
+# tests/gpu and tests/compare run these, with the GPU, the commits or the environment that each needs.
+RUN_ELSEWHERE = re.compile(r"gpu|^history|--base-python|^compare(?!.*--kernel)")
+TYPED = {line.strip() for line in re.findall(r"^knnbench ([a-z][^#\n]*)", MANUAL, re.MULTILINE)}
+COMMANDS = sorted(filterfalse(RUN_ELSEWHERE.search, TYPED))
 STUDENT = """
 class KNearestNeighbor:
     def compute_distances_one_loop(self, X):
@@ -36,7 +39,7 @@ def chunked(A, B, chunk=1):
 
 @pytest.fixture
 def users_folder(in_tmp, monkeypatch):
-    """The files that the examples name, in a repository. Of each run, only the two ends are timed, and once."""
+    """The files that the examples name, in a repository. Only the first and the last kernel are tried, on one case."""
     vectors = np.random.default_rng(0).random((200, 4), "f4")
     np.save("vectors.npy", vectors)
     for name in ("base.fvecs", "query.fvecs"):
@@ -49,13 +52,13 @@ def users_folder(in_tmp, monkeypatch):
     for step in ("init -b main", "add .", "-c user.name=a -c user.email=a commit -m a", "tag v1.0"):
         subprocess.run(["git", *step.split()], check=True, capture_output=True)
 
-    def shortened(options):
-        whole = planner.make_plan(options)
+    def shortened(whole):
         last = whole.cases[-1]
         return replace(whole, cases=[whole.cases[0], replace(whole.cases[0], kernel=last.kernel, params=last.params)])
 
-    monkeypatch.setattr(runner, "make_plan", shortened)
-    monkeypatch.setattr(sweep, "ROUNDS", 1)
+    check_plan = check.check_plan
+    monkeypatch.setattr(runner, "make_plan", lambda options: shortened(planner.make_plan(options)))
+    monkeypatch.setattr(check, "check_plan", lambda options: shortened(check_plan(options)))
 
 
 @pytest.mark.parametrize("code", PROGRAMS, ids=range(len(PROGRAMS)))
@@ -81,12 +84,9 @@ def test_commands_run(line, users_folder, monkeypatch):
             simulated_run({"two_loop": lambda *shape: np.prod(shape)}, product([1, 9], repeat=3)).save(
                 path / "run.json"
             )
-    if arguments[0] == "compare" and "--kernel" not in arguments:
-        pytest.skip("tests/compare runs this, on a copy of this project")
-    if arguments[0] == "history" or "--base-python" in arguments:
-        pytest.skip("tests/compare runs this, with the commits or the environment that it needs")
-    hurried = ["--budget", "0.1"] * (arguments[0] == "compare")
-    assert app([*arguments, *hurried], standalone_mode=False) in ((0, 125) if hurried else (0, None))
+    is_compare = arguments[0] == "compare"
+    done = command_here(*arguments, *(["--budget", "0.1"] if is_compare else []))
+    assert done.returncode in ((0, 125) if is_compare else (0,)), done.stdout + done.stderr
 
 
 @pytest.mark.parametrize(

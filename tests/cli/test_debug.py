@@ -22,7 +22,8 @@ cli.main()
 @pytest.mark.parametrize("debug", [[], ["--debug"]])
 def test_what_workers_print_shows_only_with_debug(in_tmp, debug):
     (in_tmp / "mine.py").write_text(NOISY)
-    done = subprocess.run([*KNNBENCH, "check", "--kernel", "mine.py:l2", "--dims", "2", *debug], capture_output=True)
+    arguments = ["check", "--kernel", "mine.py:l2", "--dims", "2", "--op", "pairwise", *debug]
+    done = subprocess.run([*KNNBENCH, *arguments], capture_output=True)
     assert done.returncode == 1
     assert (b"hello from the worker" in done.stderr) == (b"Traceback" in done.stderr) == bool(debug)
 

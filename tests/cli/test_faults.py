@@ -15,14 +15,14 @@ from unittest import mock
 
 import psutil
 import pytest
-from support import GOOD_KERNEL, KNNBENCH, ROOT, command, python
+from support import GOOD_KERNEL, KNNBENCH, ROOT, command_here, python
 
 import knnbench
 from knnbench.measure.runner import Runner
 from knnbench.plan.options import Options
 from knnbench.store.folder import new_folder
 
-pytestmark = pytest.mark.usefixtures("mine")
+pytestmark = pytest.mark.usefixtures("mine", "hurried", "blank_plots")
 
 KERNELS = (
     GOOD_KERNEL
@@ -80,7 +80,7 @@ def is_alive(process):
 
 
 def refusal(arguments):
-    done = command(*arguments.split())
+    done = command_here(*arguments.split())
     assert (done.returncode, len(done.stderr.splitlines())) == (2, 1), done.stderr
     return done.stderr
 
@@ -109,9 +109,10 @@ def damage(file, keys, value):
 
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
-def test_an_interrupted_run_keeps_its_results_and_resumes(in_tmp, ending):
+def test_an_interrupted_run_keeps_its_results_and_resumes(in_tmp, monkeypatch, ending):
+    monkeypatch.setattr("knnbench.measure.sweep.ROUNDS", 3)
     stored = in_tmp / "run/run.json"
-    arguments = "run --kernel mine.py:sleeps --n-train 20,40,60 --out run"
+    arguments = "run --kernel mine.py:sleeps --op pairwise --n-test 4 --n-train 10,20,30,40,50 --threads 1 --out run"
     with running(arguments, lambda: stored.exists() and '"ok"' in stored.read_text()) as process:
         process.send_signal(ending)
     assert process.returncode == (130 if ending == signal.SIGINT else -9)
@@ -120,7 +121,7 @@ def test_an_interrupted_run_keeps_its_results_and_resumes(in_tmp, ending):
     (in_tmp / "mine.py").write_text(KERNELS + "\n")
     assert "the code changed" in refusal("run --resume run")
     (in_tmp / "mine.py").write_text(KERNELS)
-    assert command("run", "--resume", "run").returncode == 0
+    assert command_here("run", "--resume", "run").returncode == 0
     after = {result.case: result.samples for result in knnbench.load("run").summary.run.results}
     assert all(len(samples) >= 3 for samples in after.values())
     assert after[before.case][0] == before.samples[0]
@@ -128,7 +129,8 @@ def test_an_interrupted_run_keeps_its_results_and_resumes(in_tmp, ending):
 
 @pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL])
 def test_a_stuck_kernel_and_its_child_end_with_the_run(ending):
-    with running("run --kernel mine.py:stuck --n-test 4 --timeout 600 --out run", Path("stuck").exists) as process:
+    arguments = "run --kernel mine.py:stuck --n-test 4 --threads 1 --timeout 600 --out run"
+    with running(arguments, Path("stuck").exists) as process:
         with pytest.raises(ValueError, match="still writing"):
             knnbench.run(resume="run")
         process.send_signal(ending)
@@ -246,7 +248,7 @@ def test_a_run_that_measured_nothing_is_refused_and_frees_its_folder():
 
 def test_check_does_not_start_a_call_that_would_take_days():
     sizes = ["--n-test", 100_000, "--n-train", 100_000, "--dims", 1]
-    done = command("check", "--kernel", "mine.py:sleeps", "--op", "search", *sizes)
+    done = command_here("check", "--kernel", "mine.py:sleeps", "--op", "search", *sizes)
     assert done.returncode == 2 and "predicted to take" in done.stderr
 
 

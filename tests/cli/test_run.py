@@ -7,9 +7,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import GOOD_KERNEL, command, read_csv
+from support import GOOD_KERNEL, command, command_here, read_csv
 
 import knnbench
+
+pytestmark = pytest.mark.usefixtures("hurried", "blank_plots")
 
 TINY = ["--n-test", 4, "--n-train", 30, "--dims", 3, "--budget", 20]
 COLUMNS = (
@@ -63,29 +65,14 @@ def mine(in_tmp):
 
 
 def test_the_main_job(in_tmp):
-    done = command(
-        "run",
-        "--kernel",
-        "two_loop,no_loop",
-        "--metric",
-        "cosine",
-        "--n-test",
-        "2,20",
-        "--n-train",
-        50,
-        "--budget",
-        5,
-        "--threads",
-        1,
-        "--out",
-        "run",
-    )
+    sizes = ["--n-test", "2,20", "--n-train", 50, "--op", "pairwise", "--metric", "cosine"]
+    done = command("run", "--kernel", "two_loop,no_loop", *sizes, "--budget", 20, "--threads", 1, "--out", "run")
     assert done.returncode == 0
     assert max(map(len, done.stdout.splitlines())) <= 100
     assert "speedup over two_loop" in done.stdout
     assert "faster than two_loop" in done.stdout or "times are disturbed" in done.stdout
     rows = read_csv("run/results.csv")
-    assert len(rows) == 8 and set(COLUMNS.split()) <= set(rows[0])
+    assert len(rows) == 4 and set(COLUMNS.split()) <= set(rows[0])
     for row in rows:
         assert (row["status"], row["baseline"]) == ("ok", "two_loop")
         assert float(row["seconds_low"]) <= float(row["seconds"]) <= float(row["seconds_high"])
@@ -100,12 +87,12 @@ def test_the_main_job(in_tmp):
     assert not {socket.gethostname(), getpass.getuser()} & set(map(str, environment.values()))
     assert str(in_tmp) not in stored and f"{Path.home()}/" not in stored
 
-    again = command("run", "--out", "run")
+    again = command_here("run", "--out", "run")
     assert again.returncode == 2 and "already holds a run" in again.stderr
     assert (in_tmp / "run/run.json").read_text() == stored
 
 
-def test_faulty_kernels_are_reported_and_get_no_speedup(mine):
+def test_faulty_kernels_are_reported_and_get_no_speedup(mine, capfd):
     expected = {
         "chatty": ("ok", ""),
         "Model.distances": ("ok", ""),
@@ -120,10 +107,10 @@ def test_faulty_kernels_are_reported_and_get_no_speedup(mine):
         "exits": ("failed", "crashed"),
         "hangs": ("failed", "hung"),
     }
-    done = command(
+    done = command_here(
         "run", "--kernel", ",".join(f"mine.py:{name}" for name in expected), *TINY, "--timeout", 1, "--out", "run"
     )
-    assert done.returncode == 1 and "hello" not in done.stdout
+    assert done.returncode == 1 and "hello" not in "".join(capfd.readouterr())
     for row in read_csv("run/results.csv"):
         status, reason = expected[name := row["kernel"].partition(":")[2]]
         assert (row["status"], reason in row["reason"], bool(row["speedup"])) == (status, True, status == "ok"), row
@@ -131,13 +118,13 @@ def test_faulty_kernels_are_reported_and_get_no_speedup(mine):
 
 
 def test_a_crash_fails_its_case_alone(mine):
-    command("run", "--kernel", "mine.py:crashes_when_wide", "--op", "pairwise", "--dims", "2,9,3", "--out", "run")
+    command_here("run", "--kernel", "mine.py:crashes_when_wide", "--op", "pairwise", "--dims", "2,9,3", "--out", "run")
     assert [row["status"] for row in read_csv("run/results.csv")] == ["ok", "failed", "ok"]
 
 
 def test_what_cannot_fit_is_skipped_with_its_reason(mine):
     sizes = ["--n-test", 100, "--n-train", "5,100000,1000000000000", "--dims", 2]
-    done = command("run", "--kernel", "mine.py:sleeps", "--op", "pairwise", *sizes, "--budget", 10, "--out", "run")
+    done = command_here("run", "--kernel", "mine.py:sleeps", "--op", "pairwise", *sizes, "--budget", 10, "--out", "run")
     rows = read_csv("run/results.csv")
     assert (done.returncode, [row["status"] for row in rows]) == (0, ["ok", "skipped", "skipped"])
     assert "budget" in rows[1]["reason"] and "memory" in rows[2]["reason"]
@@ -147,28 +134,16 @@ def test_what_cannot_fit_is_skipped_with_its_reason(mine):
 def test_labelled_data_gets_an_accuracy(in_tmp):
     (in_tmp / "train.csv").write_text("x;y;kind\n0;0;a\n0;1;a\n9;9;b\n9;8;b\n")
     (in_tmp / "test.csv").write_text("x,y,kind\n1,1,a\n8,8,b\n7,7,b\n2,0,b\n")
-    done = command(
-        "run",
-        "--data",
-        "train.csv",
-        "--queries",
-        "test.csv",
-        "--kernel",
-        "one_loop",
-        "--op",
-        "search",
-        "--metric",
-        "euclidean",
-        "--k",
-        1,
-        "--out",
-        "run",
-    )
+    problem = ["--op", "search", "--metric", "euclidean", "--k", 1, "--out", "run"]
+    done = command_here("run", "--data", "train.csv", "--queries", "test.csv", "--kernel", "one_loop", *problem)
     assert "75.0%" in done.stdout and "2 features: x, y" in done.stderr
     assert read_csv("run/results.csv")[0]["accuracy"] == "0.75"
 
 
-def test_from_python_with_a_function_of_the_session(in_tmp):
+def test_from_python_with_a_function_of_the_session(in_tmp, monkeypatch):
+    monkeypatch.setattr("knnbench.measure.probes._PRODUCT_SHAPE", (100, 200, 50))
+    monkeypatch.setattr("knnbench.measure.probes._PRODUCT_EFFORT", 0.01)
+
     def broadcasting(A, B):
         return np.linalg.norm(A[:, None] - B, axis=2)
 
@@ -200,20 +175,20 @@ def test_from_python_with_a_function_of_the_session(in_tmp):
 
 
 def test_check_passes_the_ladder_and_shows_where_textbook_formulas_fail():
-    done = command("check", "--kernel", "no_loop,simd")
+    done = command_here("check", "--kernel", "no_loop,simd", "--metric", "euclidean", "--dtype", "float32")
     lines = {line.split()[0]: line.split()[2:] for line in done.stdout.splitlines() if "29×203×19" in line}
     assert (done.returncode, lines["offset"], lines["huge"]) == (0, ["inexact", "ok"], ["wrong", "ok"])
 
 
 def test_check_holds_a_users_function(mine):
-    done = command("check", "--kernel", "mine:l2")
+    done = command_here("check", "--kernel", "mine:l2")
     assert done.returncode == 0 and done.stdout.startswith("mine:l2 is right on ordinary data.")
     assert "which do not count: wrong on" in done.stdout
-    assert command("check", "--kernel", "mine:l2", "--metric", "cosine").returncode == 1
+    assert command_here("check", "--kernel", "mine:l2", "--metric", "cosine").returncode == 1
 
 
 def test_list_names_every_kernel():
-    assert {"two_loop", "simd", "auto", "faiss"} <= set(command("list").stdout.split())
+    assert {"two_loop", "simd", "auto", "faiss"} <= set(command_here("list").stdout.split())
 
 
 @pytest.mark.parametrize(
@@ -234,7 +209,7 @@ def test_list_names_every_kernel():
     ],
 )
 def test_bad_input_gets_one_line(mine, in_tmp, arguments, message):
-    done = command(*arguments.split())
+    done = command_here(*arguments.split())
     assert (done.returncode, len(done.stderr.splitlines())) == (2, 1)
     assert message in done.stderr
     assert not (in_tmp / "results").exists()

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from support import command
+from support import command_here
 
 import knnbench
 from knnbench.errors import InputError
@@ -14,6 +14,8 @@ from knnbench.plan.options import Options
 from knnbench.plan.planner import make_plan
 from knnbench.store.folder import require_usable
 from knnbench.store.signals import Probed
+
+pytestmark = pytest.mark.usefixtures("hurried")
 
 USERS = """
 import numpy as np
@@ -29,7 +31,7 @@ def squared(A, B):
 def test_a_right_function_is_explained_and_a_wrong_one_gets_no_time(in_tmp):
     Path("mine.py").write_text(USERS)
     sizes = ["--n-test", 20, "--n-train", 100, "--dims", 8, "--threads", 1]
-    done = command("explain", "--kernel", "mine.py:fastest,mine.py:squared", *sizes, "--json", "--out", "out")
+    done = command_here("explain", "--kernel", "mine.py:fastest,mine.py:squared", *sizes, "--json", "--out", "out")
     right, wrong = json.loads(done.stdout)["kernels"]
     assert (right["kernel"], right["cause"], right["slowest_line"]["number"]) == ("mine.py:fastest", "interpreter", 5)
     assert right["seconds"] > 0 and right["python_lines"] > 20 * 100
@@ -69,8 +71,8 @@ def test_only_a_presets_own_ladder_is_explained_by_default():
         assert "explain" not in make_plan(options).extras
 
 
-def test_a_run_stores_and_shows_its_explanation(tmp_path):
+def test_a_run_stores_and_shows_its_explanation(tmp_path, blank_plots):
     sizes = {"n_test": 20, "n_train": 50, "dims": 8, "op": "pairwise", "metric": "euclidean", "threads": 1}
-    knnbench.run("two_loop", measure="explain", budget=1, out=tmp_path, **sizes)
+    knnbench.run("two_loop", measure="explain", out=tmp_path, **sizes)
     assert re.search(r"Why, at 20×50×8\n- two_loop: runs [\d.]+ lines of Python", repr(knnbench.load(tmp_path)))
     assert (tmp_path / "roofline.svg").exists()

@@ -16,12 +16,14 @@ from knnbench.plan.case import Case
 from knnbench.plan.options import Options
 from knnbench.worker.session import Session
 
+pytestmark = pytest.mark.usefixtures("hurried")
+
 FILE = Path(__file__).with_name("misleading.py")
 
 
 def measured(*functions, **options):
     kernels = [f"{FILE}:{name}" for name in functions]
-    with Runner.new(Options(kernels, op="pairwise", threads=1, budget=4, **options), Path("run")) as runner:
+    with Runner.new(Options(kernels, op="pairwise", **options), Path("run")) as runner:
         runner.measure(lambda *_: None)
     return runner.run.results
 

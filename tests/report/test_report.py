@@ -1,14 +1,17 @@
 import json
+import os
 import subprocess
 import sys
 from itertools import product
+from unittest import mock
 
 import pytest
-from support import ROOT, command, read_csv, simulated_run
+from support import ROOT, command_here, read_csv, simulated_run
 
 import knnbench
 from knnbench.analysis.history import by_machine
 from knnbench.report.history import history_plots
+from knnbench.report.results import Results
 from knnbench.store.readers import read_all
 
 HOSTILE = '=</td><script>alert(1)</script>$\\x$"'
@@ -19,7 +22,8 @@ COSTS = {"two_loop": lambda m, n, d: 1e-6 * m * n, HOSTILE: lambda m, n, d: 1e-4
 def report(tmp_path_factory):
     folder = tmp_path_factory.mktemp("report")
     simulated_run(COSTS, list(product([1, 10, 100], [20, 2000], [8]))).save(folder / "run.json")
-    assert command("report", folder, "--out", folder / "out").returncode == 0
+    with mock.patch.object(Results, "plots", []):
+        assert command_here("report", folder, "--out", folder / "out").returncode == 0
     return folder / "out"
 
 
@@ -46,10 +50,10 @@ def test_a_long_name_leaves_room_for_the_plot(tmp_path):
 
 
 def test_predictions_are_marked_as_such(report):
-    printed = command("report", report.parent, "--predict", "200x4000x8").stdout
+    printed = command_here("report", report.parent, "--predict", "200x4000x8").stdout
     assert "Predicted, not measured" in printed
     assert float(printed.split("≈ ")[1].split(" ms")[0]) == pytest.approx(800, rel=0.03)
-    assert "dims was not swept" in command("report", report.parent, "--predict", "200x4000x9").stdout
+    assert "dims was not swept" in command_here("report", report.parent, "--predict", "200x4000x9").stdout
 
 
 def test_a_format_1_run_still_opens_whole():
@@ -88,12 +92,12 @@ def asv_result(machine, commit, day, seconds):
     }
 
 
-def test_asv_results_are_read_and_machines_kept_apart(in_tmp):
+def test_asv_results_are_read_and_machines_kept_apart(in_tmp, blank_plots):
     for number, result in enumerate([("a", "2", 2, 2.0), ("a", "1", 1, 1.0), ("b", "1", 1, 7.0), ("b", "3", 3, 9.0)]):
         (in_tmp / f"{number}.json").write_text(json.dumps(asv_result(*result)))
     lines = [[list(line.get_ydata()) for line in plot.figure.axes[0].lines] for plot in history_plots(read_all(in_tmp))]
     assert lines == [[pytest.approx([8, 16]), pytest.approx([1, 2])], [pytest.approx([56, 72]), pytest.approx([7, 9])]]
-    assert command("report", ".", "--out", "out").returncode == 0
+    assert command_here("report", ".", "--out", "out").returncode == 0
     assert [row["speedup"] for row in read_csv("out/results.csv")] == ["1", "1", "4", ""]
     assert all(
         (in_tmp / "out" / name).exists() for name in ("history.png", "speedup_n_test.png", "machine_2/report.html")
@@ -108,11 +112,14 @@ def test_versions_of_an_asv_benchmark_are_kept_apart(in_tmp):
     assert list(map(len, by_machine(read_all(in_tmp)))) == [2, 1]
 
 
-def test_pytest_benchmarks_json_is_read(in_tmp):
+def test_pytest_benchmarks_json_is_read(in_tmp, blank_plots):
     chosen = "(one_loop or no_loop) and pairwise-cosine and x400x64"
     arguments = ["-m", "pytest", ROOT / "tests/perf", "-k", chosen, "--benchmark-json", "saved.json"]
-    subprocess.run([sys.executable, *arguments], check=True, capture_output=True)
-    assert command("report", "saved.json", "--out", "out").returncode == 0
+    arguments += ["-p", "no:cacheprovider", "--benchmark-max-time", "0.01", "--benchmark-warmup", "off"]
+    # pytest-benchmark times nothing where it sees that it is under xdist.
+    variables = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
+    subprocess.run([sys.executable, *arguments], check=True, capture_output=True, env=variables)
+    assert command_here("report", "saved.json", "--out", "out").returncode == 0
     medians = [timed["stats"]["median"] for timed in json.loads((in_tmp / "saved.json").read_text())["benchmarks"]]
     assert [float(row["seconds"]) for row in read_csv("out/results.csv")] == pytest.approx(medians, rel=1e-4)
     assert len(medians) == 4 and (in_tmp / "out/time_n_test.png").exists()
