@@ -5,7 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from knnbench.data.dataset import Dataset, Reading, Roles, counted
-from knnbench.data.roles import choose_roles, incomplete_rows, require_usable, roles_like
+from knnbench.data.roles.choose import choose_roles
+from knnbench.data.roles.missing import incomplete_rows
+from knnbench.data.roles.queries import require_usable, roles_like
 from knnbench.data.table import Table
 from knnbench.errors import InputError
 from knnbench.kernels.contract import Array, as_matrix, require_finite, result_dtype

@@ -13,6 +13,8 @@ _MOST_ROWS = 16  # of the test rows, on which formulas are tried
 
 @dataclass(frozen=True)
 class Evidence:
+    """In formulas, `a` is a sample of the test rows and `b` the training rows; `ab`, `aa` and `bb` are products."""
+
     X_test: Array
     X_train: Array
     metric: str
@@ -21,7 +23,7 @@ class Evidence:
 
     @cached_property
     def rows(self) -> Array:
-        """Spread over the result, with some of those that hold a NaN."""
+        """The test rows of the sample: evenly spread, and some whose result holds a NaN."""
         spread = np.linspace(0, len(self.X_test) - 1, _MOST_ROWS).astype(int)
         with_nan = spread[:0] if self.values is None else np.unique(np.isnan(self.values).nonzero()[0])
         return np.union1d(spread, with_nan[:_MOST_ROWS])
@@ -50,6 +52,11 @@ class Evidence:
     def true(self) -> Array:
         return self.under(self.metric)
 
+    @cached_property
+    def rounding(self) -> Array:
+        """The most that each expanded square can lose in float32, which a function may use whatever its inputs."""
+        return 2 * (self.b.shape[1] + 4) * np.finfo(np.float32).eps * (self.aa + self.bb)
+
     def under(self, metric: str) -> Array:
         return true_distances(self.a, self.b, metric)
 
@@ -74,6 +81,9 @@ class Evidence:
         """A part of a distance matrix, by two masks."""
         assert self.values is not None
         return Evidence(self.X_test[rows], self.X_train[columns], self.metric, self.values[np.ix_(rows, columns)])
+
+    def is_right(self) -> bool:
+        return self.is_given_by(self.true)
 
     def is_given_by(self, matrix: Array, order: Array | None = None, skipping: int = 0) -> bool:
         """Whether `matrix`, for `self.rows`, is the result. A search takes the least by `order`, after `skipping`."""

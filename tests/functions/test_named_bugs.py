@@ -8,7 +8,7 @@ from scipy.spatial.distance import cdist
 
 from knnbench.data.synthetic import RECIPES, generate
 from knnbench.kernels.table import find
-from knnbench.oracle.diagnosis import MISTAKES
+from knnbench.oracle.mistakes import MISTAKES
 from knnbench.plan.case import Case
 from knnbench.worker.diagnosing import named_bug
 

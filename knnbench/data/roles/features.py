@@ -1,0 +1,75 @@
+"""Which of the columns beside the label are features."""
+
+import numpy as np
+
+from knnbench.data.column import MISWRITTEN_NUMBER
+from knnbench.data.roles.draft import Draft
+from knnbench.data.table import Table
+from knnbench.errors import InputError
+
+
+def choose_features(table: Table, draft: Draft, keep_ids: bool) -> None:
+    _leave_out_unmeasured(table, draft, keep_ids)
+    _find_unusable_features(table, draft)
+
+
+def _leave_out_unmeasured(table: Table, draft: Draft, keep_ids: bool) -> None:
+    columns = table.columns
+    if vectors := [c for c in draft.features if columns[c].holds_vectors]:
+        if beside := [c for c in draft.features if c not in vectors]:
+            draft.notes.append(f"Left out {table.titles(beside)}, beside the vectors")
+        if len(vectors) > 1:
+            draft.faults.append(f"{table.titles(vectors)} each hold lists")
+            vectors.sort(key=lambda c: np.asarray(columns[c].cells[columns[c].missing.argmin()]).dtype.kind != "f")
+            draft.to_ignore += vectors[1:]
+        draft.features = vectors[:1]
+        return
+    kept = []
+    for c in draft.features:
+        if columns[c].missing.all():
+            draft.notes.append(f"Left out {table.titles([c])}, which is empty")
+        elif columns[c].holds_text and len(columns[c].counts) == 1:
+            draft.notes.append(f"Left out {table.titles([c])}, which has the same text in every row")
+        elif c == 0 and table.may_be_word_vectors and columns[c].holds_text and not columns[c].looks_like_classes:
+            draft.notes.append(f"Left out {table.titles([c])}, which holds the words")
+        elif not keep_ids and len(draft.features) > 1 and (why := _why_no_measurement(table, c, draft.label)):
+            remedy = "; --ignore none keeps it" if columns[c].holds_numbers else ""
+            draft.notes.append(f"Left out {table.titles([c])}, which {why}{remedy}")
+        else:
+            kept.append(c)
+    draft.features = kept
+
+
+def _why_no_measurement(table: Table, c: int, label: int | None) -> str | None:
+    column = table.columns[c]
+    if column.is_named_as_id:
+        return "is named as an ID"
+    if column.counts_rows:
+        return "counts the rows"
+    if label is not None and column.recodes(table.columns[label]):
+        return "is the label in another spelling"
+    return None
+
+
+def _find_unusable_features(table: Table, draft: Draft) -> None:
+    columns = table.columns
+    texts = [c for c in draft.features if columns[c].holds_text]
+    spoilt = [c for c in draft.features if len(columns[c].text_rows) and c not in texts]
+    if texts:
+        draft.faults.append(f"{table.titles(texts)} {'holds' if len(texts) == 1 else 'hold'} text, not numbers")
+    if spoilt:
+        draft.faults.append(f"{stray_text(table, spoilt[0])}, so correct it or leave the column out")
+    draft.to_ignore += texts + spoilt
+    draft.features = [c for c in draft.features if c not in draft.to_ignore]
+
+
+def stray_text(table: Table, c: int) -> str:
+    row = table.columns[c].text_rows[0]
+    cell = table.columns[c].cells[row]
+    if MISWRITTEN_NUMBER.fullmatch(cell):
+        # Leaving the column out would be poor advice.
+        raise InputError(
+            f"{table.place(row, c)}: {cell!r} has a thousands separator or an unclear decimal mark; "
+            "write numbers as 1234.5"
+        )
+    return f"{table.place(row, c)}: {cell[:40]!r} is text, not a number"
