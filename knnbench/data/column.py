@@ -1,8 +1,9 @@
-"""One column of a table: whether it holds numbers, text or vectors, and whether it could be classes or an ID."""
+"""One column of a table: whether it holds numbers, text or lists, and whether it could be classes or an ID."""
 
 import re
 import unicodedata
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,10 @@ MISWRITTEN_NUMBER = re.compile(r"[+-]?(\d+([.,]\d{3})*[.,]\d+)([eE][+-]?\d+)?")
 _MISSING = {"", "?", "na", "nan", "n/a", "#n/a", "<na>"}
 _MISSING_NUMBER = {*_MISSING, "null", "none"}  # among text, these two may be classes
 _ID_NAME = re.compile(r"(?i:(.*[ _.-])?(id|uuid)|id[ _.-].*|rowid|index|idx)|.*[a-z]I[dD]")
+_MAY_BE_NUMBER = re.compile(r"[+−-]?([\d.,]+(e[+−-]?\d+)?|inf|infinity)", re.IGNORECASE)
+_TRUTH_VALUES = {"true": 1, "false": 0}
+_LONGEST_WORD = max(map(len, [*_MISSING_NUMBER, *_TRUTH_VALUES]))
+LISTS = list | tuple | np.ndarray
 _FEWEST_COUNTED_ROWS = 10  # in fewer, a measurement may well go 1, 2, 3
 _FEWEST_RECODED_ROWS = 20  # in fewer, a measurement may well follow the classes
 _FEW_CLASSES, _MOST_GUESSED_CLASSES = 20, 100
@@ -33,19 +38,40 @@ def is_missing(cell: str) -> bool:
     return cell.strip().lower() in _MISSING_NUMBER
 
 
-def _one_spelling(cells: list[Any]) -> list[str]:
-    """Texts that differ only in surrounding spaces or Unicode normal form become the first of them."""
+def _one_spelling(texts: list[str]) -> list[str]:
+    """Texts that differ only in Unicode normal form become the first of them."""
+    if all(map(str.isascii, texts)):
+        return texts
     first: dict[str, str] = {}
-    return [first.setdefault(unicodedata.normalize("NFKC", text), text) for text in map(tidy, map(str, cells))]
+    return [first.setdefault(unicodedata.normalize("NFKC", text), text) for text in map(tidy, texts)]
 
 
-def _as_numbers(cells: list[Any], decimal: str) -> Array:
+def _as_numbers(cells: Array, texts: list[str], decimal: str) -> Array:
+    """NaN for text. `texts` spell the `cells`, of which pandas may have read some as numbers already."""
     import pandas as pd
 
-    # Beside decimal commas, the swap spoils a number with a point, which may separate thousands.
+    # pandas takes long to refuse a text, so it is offered only those that might do.
+    places = np.flatnonzero(np.fromiter(map(_MAY_BE_NUMBER.fullmatch, texts), bool, len(texts)))
+    # With decimal commas a point may separate thousands. Swapping the two marks makes such a number unreadable.
     signs = str.maketrans("−,.", "-.," if decimal == "," else "-,.")
-    texts = [cell.translate(signs).strip() if isinstance(cell, str) else str(cell) for cell in cells]
-    return pd.to_numeric(np.array(texts, object), errors="coerce").astype(float)
+    plain = [texts[i].translate(signs) if isinstance(cells[i], str) else texts[i] for i in places.tolist()]
+    numbers = np.full(len(texts), np.nan)
+    numbers[places] = pd.to_numeric(np.array(plain, object), errors="coerce")
+    return numbers
+
+
+def _short_words(texts: list[str]) -> dict[int, str]:
+    """In lower case and by place, those short enough to be a truth value or to mark a missing one."""
+    return {i: text.lower() for i, text in enumerate(texts) if len(text) <= _LONGEST_WORD}
+
+
+def _are_missing(texts: list[str], words: dict[int, str], among_numbers: bool) -> Array:
+    missing = np.zeros(len(texts), bool)
+    missing[[i for i, word in words.items() if word in (_MISSING_NUMBER if among_numbers else _MISSING)]] = True
+    others = compress(texts, ~missing)
+    if not among_numbers and not missing.all() and all(re.fullmatch("[A-Z]{2}", text) for text in others):
+        missing &= np.array(texts) != "NA"  # beside EU, it is a continent
+    return missing
 
 
 class Column:
@@ -55,7 +81,8 @@ class Column:
         self.name, self.cells = name, cells
         self.numbers = cells
         self.text_rows = np.empty(0, np.intp)
-        self.holds_vectors = False
+        self.texts: list[str] = []  # of the different cells, unless pandas read them all as numbers
+        self.holds_lists = False
         if cells.dtype.kind in "biuf":
             self.missing = np.isnan(cells)
         else:
@@ -66,34 +93,32 @@ class Column:
 
         cells = self.cells.astype(object, copy=False)
         self.missing = pd.isna(cells)
-        if len(cells) and isinstance(cells[self.missing.argmin()], list | tuple | np.ndarray):
-            self.holds_vectors = True
+        if len(cells) and isinstance(cells[self.missing.argmin()], LISTS):
+            self.holds_lists = True
             return
         try:
-            kind_of_row, kinds = pd.factorize(cells)
+            place_of_row, different = pd.factorize(cells)
         except TypeError:  # cells that cannot be hashed, such as Parquet's structs
-            kind_of_row, kinds = pd.factorize(cells.astype(str))
-        # A cell that pandas found missing has the kind -1, which is the "" at the end.
-        kinds = [*kinds, ""]
-        texts = pd.Series(_one_spelling(kinds), dtype=object)
-        lower = texts.str.lower()
-        numbers = np.where(lower.isin(["true", "false"]), lower == "true", _as_numbers(kinds, decimal))
-        missing = lower.isin(_MISSING_NUMBER).to_numpy()
-        if np.isnan(numbers).all():
-            missing = lower.isin(_MISSING).to_numpy()
-            if not missing.all() and texts[~missing].str.fullmatch("[A-Z]{2}").all():  # beside EU, NA is a continent
-                missing = missing & (texts != "NA").to_numpy()
-        self.cells, self.numbers = texts.to_numpy()[kind_of_row], numbers[kind_of_row]
-        self.missing = missing[kind_of_row]
+            place_of_row, different = pd.factorize(np.array(list(map(str, cells)), object))
+        # A cell that pandas found missing has the place -1, which is the "" at the end.
+        different = np.append(different, np.array([""], object))
+        texts = list(map(str.strip, map(str, different.tolist())))
+        numbers, words = _as_numbers(different, texts, decimal), _short_words(texts)
+        for i, word in words.items():
+            if word in _TRUTH_VALUES:
+                numbers[i] = _TRUTH_VALUES[word]
+        self.texts = _one_spelling(texts)
+        self.cells, self.numbers = np.array(self.texts, object)[place_of_row], numbers[place_of_row]
+        self.missing = self.missing | _are_missing(texts, words, not np.isnan(numbers).all())[place_of_row]
         self.text_rows = np.flatnonzero(np.isnan(self.numbers) & ~self.missing)
 
     @property
     def holds_numbers(self) -> bool:
-        return not self.holds_vectors and not len(self.text_rows)
+        return not self.holds_lists and not len(self.text_rows)
 
     @cached_property
     def holds_text(self) -> bool:
-        """As opposed to numbers, some of them badly written."""
+        """False for numbers of which some are badly written."""
         if 2 * len(self.text_rows) <= (~self.missing).sum():
             return False
         return not MISWRITTEN_NUMBER.fullmatch(self.cells[self.text_rows[0]])
@@ -107,8 +132,9 @@ class Column:
         """A pandas Series of how often each value occurs."""
         import pandas as pd
 
-        present = np.empty(0) if self.holds_vectors else self.values[~self.missing]
-        return pd.Series(present.astype(float) if present.dtype.char == "e" else present).value_counts(sort=False)
+        present = np.empty(0) if self.holds_lists else self.values[~self.missing]
+        # pandas cannot count float16, and would copy text into a type of its own.
+        return pd.Series(present, dtype=float if present.dtype.char == "e" else present.dtype).value_counts(sort=False)
 
     @cached_property
     def is_whole(self) -> bool:
@@ -128,20 +154,20 @@ class Column:
 
     @property
     def looks_like_classes(self) -> bool:
-        """Enough so to be taken for the label unasked."""
-        if self.holds_vectors or not (self.holds_text or self.is_whole):
+        """Clearly enough to be taken for the label without --label."""
+        if self.holds_lists or not (self.holds_text or self.is_whole):
             return False
-        kinds, rows = len(self.counts), self.counts.sum()
+        classes, rows = len(self.counts), self.counts.sum()
         if self.holds_text:
-            return kinds <= max(3, rows / 2)
-        many_numbered = self._is_numbered and kinds <= min(_MOST_GUESSED_CLASSES, rows / 4)
-        return kinds > 1 and (self._has_few_values or many_numbered)
+            return classes <= max(3, rows / 2)
+        many_numbered = self._is_numbered and classes <= min(_MOST_GUESSED_CLASSES, rows / 4)
+        return classes > 1 and (self._has_few_values or many_numbered)
 
     @property
     def can_be_classes(self) -> bool:
         """False for a regression target: many different numbers, some of them rare."""
         if not self.holds_numbers:
-            return not self.holds_vectors
+            return not self.holds_lists
         return self._has_few_values or self._is_numbered or (self.is_whole and self.counts.min() > 1)
 
     @property
@@ -154,28 +180,39 @@ class Column:
 
     @property
     def counts_rows(self) -> bool:
-        """Whole numbers, all different, that leave few gaps. The rows may have been shuffled since."""
+        """It holds the rows' numbers. Since they were given, rows may have been shuffled or removed."""
         n = len(self.cells)
         if n < _FEWEST_COUNTED_ROWS or not self.holds_numbers:
             return False
-        span = float(self.numbers.max()) - float(self.numbers.min()) + 1
-        return n <= span <= 1.1 * n and self.is_whole and len(self.counts) == n
+        least = float(self.numbers.min())
+        step = (float(self.numbers.max()) - least + 1) / n  # 1 with no gaps, 2 with half of the rows removed
+        if not (1 <= step <= 10 and self.is_whole and len(self.counts) == n):
+            return False
+        if step <= 1.1:
+            return True
+        # With more gaps, it must start near 0 and not be a scale such as 0, 5, 10, …
+        if not 0 <= least <= 1 + 5 * step or not np.ptp(np.diff(np.sort(self.numbers))):
+            return False
+        # A measurement of this range would have about so many repeated values, and this column has none.
+        repeats = (n - 1) / (2 * step)
+        rises = self.numbers[1:] > self.numbers[:-1]
+        is_sorted = rises.all() or not rises.any()
+        return repeats >= (2 if is_sorted else 10)
 
     def recodes(self, label: "Column") -> bool:
         """Its values and the classes go one to one, as a class's number does with its name."""
         import pandas as pd
 
-        both = ~(self.missing | label.missing)
-        kinds = len(label.counts)
-        if kinds < 2 or both.sum() < max(_FEWEST_RECODED_ROWS, 4 * kinds) or not (self.is_whole or self.holds_text):
+        if not (self.is_whole or self.holds_text) or len(self.counts) != len(label.counts):
             return False
-        if len(self.counts) != kinds:
+        both = ~(self.missing | label.missing)
+        if len(label.counts) < 2 or both.sum() < max(_FEWEST_RECODED_ROWS, 4 * len(label.counts)):
             return False
         own, classes = (pd.factorize(column.values[both])[0] for column in (self, label))
         return bool((own == classes).all())
 
     def labels(self) -> Array:
-        """For every row. What stands for a missing one is arbitrary."""
+        """One for every row. A row whose label is missing gets an arbitrary one."""
         if not self.holds_numbers:
             return self.cells.astype(str)
         if self.numbers.dtype.kind != "f":

@@ -11,15 +11,16 @@ from knnbench.data.layout import Layout, Line, find_layout, lines, open_text
 from knnbench.data.table import Table, columns_of
 from knnbench.errors import InputError
 
-_BLANKS = [" " * length for length in range(16)]
-_USUAL_GAPS = [*_BLANKS, "?", "NA", "NaN", "nan"]
+_BLANKS = ["", " "]
+_USUAL_GAPS = [*_BLANKS, "?", "NA", "NaN", "nan", "N/A", "n/a", "#N/A", "null", "NULL", "None"]
 
 
 def read_delimited(path: Path, reading: Reading) -> Table:
     import pandas as pd
 
     layout = find_layout(path, reading)
-    # A Column finds missing values too, but slowly. The first is left to it, or a row of them would pass for blank.
+    # A Column finds missing values too, but pandas is quicker. It gets all numeric columns but the first,
+    # so that a row with every value missing is not taken for a blank one.
     na_values = dict.fromkeys(range(layout.width), _BLANKS) | dict.fromkeys(layout.numeric[1:], _USUAL_GAPS)
     try:
         with open_text(path) as file, warnings.catch_warnings(action="error", category=pd.errors.ParserWarning):
@@ -47,7 +48,7 @@ def read_delimited(path: Path, reading: Reading) -> Table:
     empty = frame.isna().to_numpy()
     blank_rows, filled = empty.all(axis=1), (~empty.all(axis=0)).nonzero()[0]
     # pandas pads a short row with empty cells.
-    if len(filled) and empty[~blank_rows, filled[-1]].any():
+    if len(filled) and empty[~blank_rows, filled[-1]].any() and _may_have_a_short_row(path, layout):
         _require_whole_rows(path, layout, filled[-1] + 1)
     if blank_rows.any():
         frame = frame[~blank_rows]
@@ -67,6 +68,14 @@ def _body(path: Path, layout: Layout) -> Iterator[Line]:
     return (line for line in lines(path, layout.dialect) if line[0] >= start)
 
 
+def _may_have_a_short_row(path: Path, layout: Layout) -> bool:
+    """Without quotes, counting separators tells, in a fraction of the time that parsing takes."""
+    separator, width = layout.dialect["delimiter"], layout.width
+    with open_text(path) as file:
+        rows = filter(str.strip, islice(file, layout.first[0] - 1 + layout.has_header, None))
+        return layout.is_spaced or any('"' in row or row.count(separator) < width - 1 for row in rows)
+
+
 def _require_whole_rows(path: Path, layout: Layout, fewest: int) -> None:
     for number, cells in _body(path, layout):
         if len(cells) < fewest or any(cells[layout.width :]):
@@ -77,10 +86,10 @@ def _require_whole_rows(path: Path, layout: Layout, fewest: int) -> None:
 
 
 def _refuse_open_quote(table: Table, layout: Layout) -> None:
-    """It swallows the rows that follow, up to the next quote."""
+    """A quote that is not closed makes one cell of the rows that follow, up to the next quote."""
     for c, column in enumerate(table.columns):
-        for text in column.counts.index if len(column.text_rows) else ():
-            if (breaks := text.count("\n")) and text.count(layout.dialect["delimiter"]) == breaks * (layout.width - 1):
+        for text in (text for text in column.texts if "\n" in text):
+            if text.count(layout.dialect["delimiter"]) == text.count("\n") * (layout.width - 1):
                 place = table.place(int((column.cells == text).argmax()), c)
                 raise InputError(f"the cell that ends at {place} spans several rows: is a quote left open?")
 

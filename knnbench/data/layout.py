@@ -83,19 +83,18 @@ def _dialect(path: Path) -> dict[str, Any]:
         raise InputError("the file has no rows")
     sniffer = csv.Sniffer()
     sniffer.preferred = _SEPARATORS
-    votes: Counter[tuple[str, bool]] = Counter()
+    votes: Counter[str] = Counter()
     # Line by line, as one may be a title, cut short, or hold a separator in its text.
     for line in reversed(top[:_SNIFFED_ROWS]):
         with suppress(csv.Error):
-            dialect = sniffer.sniff(line, "".join(_SEPARATORS))
-            votes[dialect.delimiter, dialect.skipinitialspace or dialect.delimiter == " "] += 1
-    separator, padded = max(votes, key=votes.__getitem__, default=(",", False))
+            votes[sniffer.sniff(line, "".join(_SEPARATORS)).delimiter] += 1
+    separator = max(votes, key=votes.__getitem__, default=",")
     if separator == "\t" and _is_aligned_with_tabs(path):
-        separator, padded = " ", True
+        separator = " "
     # Among word vectors, a quotation mark is a word.
     quoted = separator != " " or any(re.search(r'"[^"]+"', line) for line in top)
     quoting = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
-    return {"delimiter": separator, "skipinitialspace": padded, "quoting": quoting}
+    return {"delimiter": separator, "skipinitialspace": True, "quoting": quoting}
 
 
 def _is_aligned_with_tabs(path: Path) -> bool:
@@ -109,7 +108,7 @@ def _is_aligned_with_tabs(path: Path) -> bool:
 
 
 def _decimal_mark(rows: list[list[str]]) -> str:
-    """A comma only if some number, unlike 1,234, can be read in no other way."""
+    """A comma only if some number, such as 1,5, needs it. In 1,234 it may separate thousands."""
     cells = [cell.strip() for row in rows for cell in row]
     has_commas = any(DECIMAL_COMMA.fullmatch(cell) and not _MAYBE_THOUSANDS.fullmatch(cell) for cell in cells)
     return "," if has_commas and not any("." in cell and _is_number(cell) for cell in cells) else "."
@@ -124,8 +123,8 @@ def _is_text(cell: str) -> bool:
 
 
 def _is_mostly_numbers(cells: list[str]) -> bool:
-    present = [cell for cell in cells if not is_missing(cell)]
-    return 2 * sum(map(_is_number, present)) > len(present)
+    numbers = sum(map(_is_number, cells))
+    return 2 * numbers > len(cells) or 2 * numbers > len(cells) - sum(map(is_missing, cells))
 
 
 def _is_word2vec_header(cells: list[str], below: list[str]) -> bool:
@@ -144,7 +143,7 @@ def _lacks_name_for_row_names(first: Line, rest: list[Line]) -> bool:
 
 
 def _has_header(first: Line, columns: list[list[str]], numeric: list[int], reading: Reading) -> bool:
-    """True for text above numbers. Where row one could be either, a guess would lose or invent a row."""
+    """True for text above numbers. A first row that could be either is refused: a guess would lose or invent a row."""
     number, cells = first[0], [cell.strip() for cell in first[1]]
     texts = [c for c, cell in enumerate(cells) if _is_text(cell)]
     numbers = [cell for cell in cells if _is_number(cell)]
@@ -153,8 +152,8 @@ def _has_header(first: Line, columns: list[list[str]], numeric: list[int], readi
     if not numbers:
         return bool(texts)
     known = {*LABEL_NAMES, *map(key, [reading.label or "", *reading.ignore])}
-    is_word = texts == [0] and not names and any("." in cell for cell in numbers)
-    if not repeated and not is_word and any(key(cells[c]) in known for c in texts):
+    is_word_vector = texts == [0] and not names and any("." in cell for cell in numbers)
+    if not repeated and not is_word_vector and any(key(cells[c]) in known for c in texts):
         return True
     if len(numbers) > 1 and numbers == list(map(str, range(len(numbers)))) and not repeated and columns[0]:
         # pandas names the columns of an array 0, 1, 2, …

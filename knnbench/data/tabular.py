@@ -28,7 +28,7 @@ def from_table(name: str, table: Table, reading: Reading, queries_for: Dataset |
     if incomplete.any():
         notes.append(f"Left out {counted(incomplete.sum(), 'row')} with a missing value")
 
-    if table.columns[roles.features[0]].holds_vectors:
+    if table.columns[roles.features[0]].holds_lists:
         dataset = Dataset(name, _vectors(table, roles.features[0], kept), roles=roles, notes=notes)
     else:
         names = [table.columns[c].name for c in roles.features]
@@ -52,14 +52,7 @@ def _matrix(table: Table, roles: Roles, kept: Array) -> Array:
 
 
 def _vectors(table: Table, c: int, kept: Array) -> Array:
-    lists = table.columns[c].cells[kept]
-    lengths = np.fromiter(map(np.size, lists), np.int64, len(lists))
-    if len(odd := np.flatnonzero(lengths != lengths[0])):
-        place = table.place(kept[odd[0]], c)
-        raise InputError(f"{place} has {counted(lengths[odd[0]], 'value')}, but the first has {lengths[0]}")
-    matrix = as_matrix(lists.tolist(), table.titles([c]))
-    if not matrix.size:
-        raise InputError(f"{table.titles([c])} has no values")
+    matrix = as_matrix(table.columns[c].cells[kept].tolist(), table.titles([c]))
     require_finite(matrix, table.titles([c]))
     return matrix
 

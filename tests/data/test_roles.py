@@ -54,6 +54,29 @@ def test_a_row_number_is_left_out_even_when_shuffled(saved, header, labels):
     assert load(saved(frame, header=header), Reading(ignore=("none",))).rows.shape == (150, 5)
 
 
+@pytest.mark.parametrize(("kept", "order"), [(105, "rising"), (105, "shuffled"), (30, "rising"), (30, "falling")])
+def test_a_row_number_is_left_out_after_rows_were_removed(kept, order):
+    frame = pd.concat([pd.Series(range(1, 151), name="No"), IRIS.frame], axis=1).sample(kept, random_state=1)
+    if order != "shuffled":
+        frame = frame.sort_index(ascending=order == "rising")
+    assert_is(load(frame), frame.iloc[:, 1:5], frame.target)
+
+
+SORTED_MEASUREMENTS = {
+    "ages": [21, 23, 24, 27, 30, 31, 35, 36, 40, 44, 45, 49, 52, 58, 63],
+    "heights": sorted({*range(150, 200)} - {*range(150, 200, 3)}),
+    "doses": [0, 1, 2, 4, 8, 15, 30, 45, 60, 90],
+    "minutes": range(0, 500, 5),
+    "a repeat": [0, *range(40)],
+}
+
+
+@pytest.mark.parametrize("values", SORTED_MEASUREMENTS.values(), ids=SORTED_MEASUREMENTS)
+def test_a_measurement_by_which_the_table_is_sorted_is_kept(values):
+    frame = pd.DataFrame({"sorted": values, "x": np.linspace(0, 1, len(values))})
+    assert load(frame).feature_names == ["sorted", "x"]
+
+
 @pytest.mark.parametrize("name", ["id", "ID", "PassengerId", "CustomerID", "patient_id", "User ID", "ID number"])
 def test_a_column_named_as_an_id_is_left_out_wherever_it_stands(name):
     for ids in (RNG.integers(0, 10**6, 150), [f"P{number}" for number in range(150)]):
@@ -124,6 +147,23 @@ def test_vectors_are_no_label():
     assert_is(load(frame, Reading(**advised(refusal(frame, label="emb")))), IRIS.data, SPECIES)
 
 
+@pytest.mark.parametrize(
+    "lists",
+    [[["a", "b"]] * 150, [[], ["a"], None] * 50, [[1], [1, 2]] * 75, [[]] * 150, [[{"a": 1}]] * 150],
+    ids=["text", "tags", "tokens", "empty", "records"],
+)
+def test_lists_that_are_no_vectors_get_advice(lists):
+    frame = IRIS.data.assign(tags=lists, kind=SPECIES)
+    message = refusal(frame)
+    assert message.endswith("Pass --ignore tags")
+    assert_is(load(frame, Reading(**advised(message))), IRIS.data, SPECIES)
+
+
+def test_queries_with_lists_in_the_wrong_place_are_refused():
+    with pytest.raises(ValueError, match="'y' holds lists, where the data has numbers"):
+        load(pd.DataFrame({"x": [1.5], "y": [[1, 2]]}), queries_for=load(pd.DataFrame({"x": [0.5], "y": [0.5]})))
+
+
 def test_nullable_columns_and_dates():
     frame = IRIS.frame.convert_dtypes().assign(day=pd.date_range("2020-01-01", periods=150))
     frame.iloc[0, 0] = frame.iloc[1, 4] = pd.NA
@@ -151,6 +191,7 @@ KINDS = {
     "gappy": np.where(np.arange(40) % 9, RNG.random(40), np.nan),
     "gappy codes": np.where(np.arange(40) % 7, np.arange(40) % 2, np.nan),
     "sparse": np.where(np.arange(40) % 9, np.nan, 1.5),
+    "tags": [["x"], ["x", "y"]] * 20,
     "spoilt": np.array([*RNG.random(39), "oops"], object),
 }
 NAMES = ["a", "b c", "d,e", "id", "class", "target", "none", "2", "A", "-f"]

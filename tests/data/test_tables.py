@@ -147,6 +147,24 @@ def test_a_short_row_is_not_dropped_as_missing(read):
         read(CLEAN[:-10], drop_missing=True)
 
 
+@pytest.mark.parametrize("gap", ["", "   ", "?", " ? ", "NA", "N/A", "#n/a", "<NA>", "nan", "NULL", "None", "none"])
+@pytest.mark.parametrize("row", ["{},6,oak", "5,{},oak"])
+def test_each_spelling_of_a_missing_number(read, gap, row):
+    assert read(CLEAN + row.format(gap) + "\n", drop_missing=True).rows.tolist() == ROWS
+
+
+def test_a_quoted_separator_hides_no_short_row(read):
+    with pytest.raises(ValueError, match="line 6 has 2 cells"):
+        read(CLEAN + '9,"oak,elm"\n', drop_missing=True)
+
+
+def test_truth_values_are_numbers(read):
+    assert read("a,b,kind\n1.5,TRUE,x\n2.5, false,y\n3.5,?,y\n", drop_missing=True).rows.tolist() == [
+        [1.5, 1],
+        [2.5, 0],
+    ]
+
+
 def test_pandas_numbers_for_names(read):
     vectors = np.random.default_rng(0).random((5, 3)).round(3)
     assert read(pd.DataFrame(vectors).to_csv(index=False)).rows.tolist() == vectors.tolist()

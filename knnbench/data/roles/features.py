@@ -1,29 +1,59 @@
 """Which of the columns beside the label are features."""
 
+from numbers import Number
+
 import numpy as np
 
-from knnbench.data.column import MISWRITTEN_NUMBER
+from knnbench.data.column import LISTS, MISWRITTEN_NUMBER
+from knnbench.data.dataset import counted
 from knnbench.data.roles.draft import Draft
 from knnbench.data.table import Table
 from knnbench.errors import InputError
 
 
 def choose_features(table: Table, draft: Draft, keep_ids: bool) -> None:
-    _leave_out_unmeasured(table, draft, keep_ids)
-    _find_unusable_features(table, draft)
+    if not _choose_vectors(table, draft):
+        _leave_out_unmeasured(table, draft, keep_ids)
+        _refuse_text(table, draft)
+
+
+def _choose_vectors(table: Table, draft: Draft) -> bool:
+    """Whether a column holds vectors. It is then the only feature."""
+    columns = table.columns
+    faults = {c: fault for c in draft.features if columns[c].holds_lists and (fault := why_not_vectors(table, c))}
+    draft.faults += faults.values()
+    draft.to_ignore += faults
+    draft.features = [c for c in draft.features if c not in faults]
+    vectors = [c for c in draft.features if columns[c].holds_lists]
+    if not vectors:
+        return False
+    if beside := [c for c in draft.features if c not in vectors]:
+        draft.notes.append(f"Left out {table.titles(beside)}, beside the vectors")
+    if len(vectors) > 1:
+        draft.faults.append(f"{table.titles(vectors)} each hold lists")
+        # The advice keeps floats, as whole numbers are more likely tokens.
+        vectors.sort(key=lambda c: np.asarray(columns[c].cells[columns[c].missing.argmin()]).dtype.kind != "f")
+        draft.to_ignore += vectors[1:]
+    draft.features = vectors[:1]
+    return True
+
+
+def why_not_vectors(table: Table, c: int) -> str | None:
+    """For a column of lists, which may as well be tags or tokens."""
+    rows = np.flatnonzero(~table.columns[c].missing)
+    lists = [cell if isinstance(cell, LISTS) else [cell] for cell in table.columns[c].cells[rows]]
+    first_value = next((value for cell in lists for value in cell if value is not None), None)
+    if not isinstance(first_value, Number | np.bool_):
+        return f"{table.titles([c])} holds lists, but not of numbers"
+    lengths = np.fromiter(map(len, lists), np.int64, len(lists))
+    if len(odd := np.flatnonzero(lengths != lengths[0])):
+        place = table.place(rows[odd[0]], c)
+        return f"{place} has {counted(lengths[odd[0]], 'value')}, but the first has {lengths[0]}"
+    return None
 
 
 def _leave_out_unmeasured(table: Table, draft: Draft, keep_ids: bool) -> None:
     columns = table.columns
-    if vectors := [c for c in draft.features if columns[c].holds_vectors]:
-        if beside := [c for c in draft.features if c not in vectors]:
-            draft.notes.append(f"Left out {table.titles(beside)}, beside the vectors")
-        if len(vectors) > 1:
-            draft.faults.append(f"{table.titles(vectors)} each hold lists")
-            vectors.sort(key=lambda c: np.asarray(columns[c].cells[columns[c].missing.argmin()]).dtype.kind != "f")
-            draft.to_ignore += vectors[1:]
-        draft.features = vectors[:1]
-        return
     kept = []
     for c in draft.features:
         if columns[c].missing.all():
@@ -51,15 +81,15 @@ def _why_no_measurement(table: Table, c: int, label: int | None) -> str | None:
     return None
 
 
-def _find_unusable_features(table: Table, draft: Draft) -> None:
+def _refuse_text(table: Table, draft: Draft) -> None:
     columns = table.columns
     texts = [c for c in draft.features if columns[c].holds_text]
-    spoilt = [c for c in draft.features if len(columns[c].text_rows) and c not in texts]
+    mixed = [c for c in draft.features if len(columns[c].text_rows) and c not in texts]
     if texts:
         draft.faults.append(f"{table.titles(texts)} {'holds' if len(texts) == 1 else 'hold'} text, not numbers")
-    if spoilt:
-        draft.faults.append(f"{stray_text(table, spoilt[0])}, so correct it or leave the column out")
-    draft.to_ignore += texts + spoilt
+    if mixed:
+        draft.faults.append(f"{stray_text(table, mixed[0])}, so correct it or leave the column out")
+    draft.to_ignore += texts + mixed
     draft.features = [c for c in draft.features if c not in draft.to_ignore]
 
 

@@ -47,7 +47,7 @@ def guess_label(table: Table, candidates: list[int]) -> int | None:
     for c in reversed(candidates):
         column = columns[c]
         # A last column named class_id is no ID.
-        if column.looks_like_classes or not (column.is_named_as_id or column.counts_rows or column.holds_vectors):
+        if column.looks_like_classes or not (column.is_named_as_id or column.counts_rows or column.holds_lists):
             return c
     return None
 
@@ -67,7 +67,7 @@ def is_label(table: Table, c: int, asked: bool) -> bool:
 
 def _why_not_classes(table: Table, c: int) -> str:
     column = table.columns[c]
-    if column.holds_vectors or column.missing.all():
+    if column.holds_lists or column.missing.all():
         return f"{table.titles([c])} holds no classes"
     if not column.holds_numbers and not column.holds_text:
         return stray_text(table, c)

@@ -2,7 +2,7 @@
 
 from knnbench.data.column import key
 from knnbench.data.dataset import Dataset, Roles
-from knnbench.data.roles.features import stray_text
+from knnbench.data.roles.features import stray_text, why_not_vectors
 from knnbench.data.roles.missing import missing_values
 from knnbench.data.table import Table
 from knnbench.errors import InputError
@@ -30,5 +30,9 @@ def require_usable(table: Table, roles: Roles, drop_missing: bool) -> None:
     for c in roles.features:
         if len(table.columns[c].text_rows):
             raise InputError(stray_text(table, c))
+        if table.columns[c].holds_lists and len(roles.features) > 1:
+            raise InputError(f"{table.titles([c])} holds lists, where the data has numbers")
+        if table.columns[c].holds_lists and (fault := why_not_vectors(table, c)):
+            raise InputError(fault)
     if not drop_missing and (gaps := missing_values(table, roles)):
         raise InputError(f"{gaps}. Pass --drop-missing")
