@@ -122,14 +122,19 @@ class Trials:
 
     @contextmanager
     def excusing_a_part(self, worker: Worker, part: Case, case: Case) -> Iterator[None]:
-        """The user's code may refuse a small part and take the whole, as an index that needs rows to train on does."""
+        """The user's code may refuse a small part and take the whole, as an index that needs rows to train on does.
+
+        If it fails on the whole too, the reason then has the sizes that the user asked for.
+        """
         started = time.monotonic()
         try:
             yield
         except CaseError as error:
-            raised = error.status is Status.FAILED and worker.is_running and time.monotonic() - started < _QUICK_REFUSAL
-            if not raised or part == case or worker.kernel.role != "user":
+            if part == case or worker.kernel.role != "user" or not worker.is_running or not error.status.is_failure:
                 raise
+            if time.monotonic() - started > _QUICK_REFUSAL:  # so the whole might take hours to fail
+                reason = f"on a trial at {'×'.join(map(str, part.shape))}: {error.reason}"
+                raise CaseError(error.status, reason, worker=error.worker) from None
 
     def sample(self, worker: Worker, case: Case, expected: float, effort: float, rough: bool = False) -> Sampled:
         """Time the case that the worker holds, for `effort` seconds or one clean call.

@@ -121,6 +121,19 @@ def test_an_index_is_sized_up_though_it_refuses_few_rows_and_compiles_at_first()
             Predictor(trials).predict(worker, few)
 
 
+@pytest.mark.parametrize(
+    ("quick", "reason"),
+    [(60, r"^returned shape \(300,\), not \(40, 300\)"), (0, r"^on a trial at 10×75×4: returned shape \(75,\)")],
+)
+def test_a_wrong_shape_is_quoted_at_the_size_that_was_asked_for(monkeypatch, quick, reason):
+    monkeypatch.setattr("knnbench.measure.trial._QUICK_REFUSAL", quick)
+    plan = make_plan(Options(lambda a, b: b[:, 0], op="pairwise", n_test=40, n_train=300, dims=4))
+    trials, (case,) = Trials(plan), plan.cases
+    with Worker(plan.kernels[case.kernel], 1) as worker, pytest.raises(CaseError, match=reason):
+        trials.warm_up(worker, case)
+        Predictor(trials).predict(worker, case)
+
+
 def test_the_example_index_is_wrong_unless_it_may_be_approximate():
     pytest.importorskip("faiss")
     options = {"kernel": f"{ROOT}/examples/hnsw.py", "param": "M=2,efSearch=1", "n_train": 500, "timeout": 120}
