@@ -136,6 +136,12 @@ class Column:
         # pandas cannot count float16, and would copy text into a type of its own.
         return pd.Series(present, dtype=float if present.dtype.char == "e" else present.dtype).value_counts(sort=False)
 
+    @property
+    def is_constant(self) -> bool:
+        """Far quicker than `counts` where all values differ."""
+        present = self.values[~self.missing]
+        return bool((present == present[:1]).all())
+
     @cached_property
     def is_whole(self) -> bool:
         if not self.holds_numbers:

@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 
 from knnbench.data.dataset import Reading
-from knnbench.data.layout import Layout, Line, find_layout, lines, open_text
+from knnbench.data.layout import ENCODING, Layout, Line, find_layout, lines, open_text
 from knnbench.data.table import Table, columns_of
 from knnbench.errors import InputError
 
@@ -25,10 +25,13 @@ def read_delimited(path: Path, reading: Reading) -> Table:
     try:
         with open_text(path) as file, warnings.catch_warnings(action="error", category=pd.errors.ParserWarning):
             warnings.simplefilter("ignore", pd.errors.DtypeWarning)  # a Column sorts out mixed cells
-            for _ in range(layout.first[0] if layout.has_header else layout.first[0] - 1):
-                file.readline()
+            above = list(islice(file, layout.lines_above_rows))
+            # pandas reads a path on several threads, but its count of lines to skip is only sure in plain text.
+            is_plain = all(line.endswith("\n") and '"' not in line for line in above)
             frame = pd.read_csv(
-                file,
+                path if is_plain else file,
+                skiprows=len(above) if is_plain else 0,
+                encoding=ENCODING,
                 **layout.dialect | ({"delimiter": r"\s+"} if layout.is_spaced else {}),
                 decimal=layout.decimal,
                 header=None,
@@ -64,15 +67,14 @@ def read_delimited(path: Path, reading: Reading) -> Table:
 
 
 def _body(path: Path, layout: Layout) -> Iterator[Line]:
-    start = layout.first[0] + layout.has_header
-    return (line for line in lines(path, layout.dialect) if line[0] >= start)
+    return (line for line in lines(path, layout.dialect) if line[0] > layout.lines_above_rows)
 
 
 def _may_have_a_short_row(path: Path, layout: Layout) -> bool:
     """Without quotes, counting separators tells, in a fraction of the time that parsing takes."""
     separator, width = layout.dialect["delimiter"], layout.width
     with open_text(path) as file:
-        rows = filter(str.strip, islice(file, layout.first[0] - 1 + layout.has_header, None))
+        rows = filter(str.strip, islice(file, layout.lines_above_rows, None))
         return layout.is_spaced or any('"' in row or row.count(separator) < width - 1 for row in rows)
 
 

@@ -15,6 +15,7 @@ from knnbench.data.column import DECIMAL_COMMA, LABEL_NAMES, is_missing, key
 from knnbench.data.dataset import Reading, abridged
 from knnbench.errors import InputError
 
+ENCODING = "utf-8-sig"
 _TOP_ROWS, _SNIFFED_ROWS, _ALIGNED_ROWS = 30, 9, 1000
 # The comma comes late, as in a file that has one of the others too, it is a decimal mark.
 _SEPARATORS = ["\t", ";", "|", ",", " "]
@@ -22,7 +23,7 @@ _NUMBER = re.compile(r"\s*([+−-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf)|true|fals
 _COMMENT = re.compile(r"#|sep=")  # the second is a hint for Excel
 _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 
-Line = tuple[int, list[str]]
+Line = tuple[int, list[str]]  # its number from 1, and its cells
 
 
 @dataclass(frozen=True)
@@ -38,13 +39,17 @@ class Layout:
         return len(self.first[1])
 
     @property
+    def lines_above_rows(self) -> int:
+        return self.first[0] if self.has_header else self.first[0] - 1
+
+    @property
     def is_spaced(self) -> bool:
         return bool(self.dialect["delimiter"] == " ")
 
 
 def open_text(path: Path) -> TextIO:
     opener = gzip.open if path.suffix.lower() == ".gz" else open
-    return opener(path, "rt", encoding="utf-8-sig", newline="")
+    return opener(path, "rt", encoding=ENCODING, newline="")
 
 
 def lines(path: Path, dialect: dict[str, Any]) -> Iterator[Line]:

@@ -11,7 +11,7 @@ from knnbench.kernels.contract import Array, as_native, result_dtype
 
 _FEWEST_HELD_OUT, _MOST_HELD_OUT = 200, 1000
 # With m·n·d below this, a fast peer answers in about a second.
-_MOST_WORK = 25 * 10**9
+_MOST_MULTIPLY_ADDS = 25 * 10**9
 _LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
 
 
@@ -58,7 +58,7 @@ def split(data: Dataset, queries: Dataset | None = None, held_out: int | None = 
         if (width := queries.rows.shape[1]) != d:
             raise InputError(f"widths differ: {queries.name} has {width} columns, {data.name} has {d}")
         return Split(data, queries, np.arange(n), np.arange(len(queries.rows)))
-    held_out = held_out or min(max(1, n // 10), _MOST_HELD_OUT, max(_FEWEST_HELD_OUT, _MOST_WORK // (n * d)))
+    held_out = held_out or min(max(1, n // 10), _MOST_HELD_OUT, max(_FEWEST_HELD_OUT, _MOST_MULTIPLY_ADDS // (n * d)))
     if held_out >= n:
         raise InputError(f"{data.name} has {n} rows: too few to hold out {held_out} as test rows")
     order = np.random.default_rng(0).permutation(n)

@@ -56,6 +56,9 @@ SAME_AS_CLEAN = {
     "spaces around a label": (CLEAN.replace("6,oak", "6, oak\u00a0"), {}),
     "a separator after the header only": (CLEAN.replace("kind", "kind,"), {}),
     "numbers for names, and a target": ("0,1,target\n" + BODY, {}),
+    "a name on two lines": (CLEAN.replace("girth", '"girth\nin cm"'), {}),
+    "a quote in a comment": ('# 12" trees\n' + CLEAN, {}),
+    "blank lines above": ("\n\n" + CLEAN, {}),
     "comments above": ("# Trees, 2026\n#\n" + CLEAN, {}),
     "Excel's hint": ("sep=;\n" + CLEAN.replace(",", ";"), {}),
     "a minus sign": (CLEAN.replace("-4", "−4"), {}),
@@ -108,6 +111,19 @@ REFUSED = {
 def test_doubtful_files_are_refused_with_cause_and_place(read, content, message):
     with pytest.raises(ValueError, match=message):
         read(content)
+
+
+def test_a_file_large_enough_for_pandas_to_read_in_parts(read):
+    def large(last_rows):
+        return "\ufeff# Trees\nheight,girth,kind\n" + ("1." + "5" * 100 + ",2.5,oak\n") * 55_000 + last_rows
+
+    dataset = read(large("3,?,elm\n4,5,NA\n6,7,\u00e9\n"), drop_missing=True)
+    assert (dataset.rows.shape, dataset.rows[-1].tolist(), dataset.labels[-1]) == ((55_001, 2), [6, 7], "\u00e9")
+    for last_rows, message in [("3,4,5,elm\n", "line 55003 has 4 cells"), ("x,4,elm\n", "line 55003, .* 'x' is text")]:
+        with pytest.raises(ValueError, match=message):
+            read(large(last_rows))
+    with pytest.raises(ValueError, match="UTF-8"):
+        read(large("").encode() + b"3,4,\xe9\n")
 
 
 def test_a_truncated_gzip(read):

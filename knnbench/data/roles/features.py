@@ -58,7 +58,7 @@ def _leave_out_unmeasured(table: Table, draft: Draft, keep_ids: bool) -> None:
     for c in draft.features:
         if columns[c].missing.all():
             draft.notes.append(f"Left out {table.titles([c])}, which is empty")
-        elif columns[c].holds_text and len(columns[c].counts) == 1:
+        elif columns[c].holds_text and columns[c].is_constant:
             draft.notes.append(f"Left out {table.titles([c])}, which has the same text in every row")
         elif c == 0 and table.may_be_word_vectors and columns[c].holds_text and not columns[c].looks_like_classes:
             draft.notes.append(f"Left out {table.titles([c])}, which holds the words")
