@@ -29,12 +29,14 @@ def choose_k(
     """Cross-validate k on a labelled table."""
     from knnbench.data.column import Column
     from knnbench.data.load import load
+    from knnbench.kernels.metrics import find_metric
     from knnbench.knn.choose_k import dominant_column, encode
     from knnbench.plan.options import Options, counts
     from knnbench.report import choice, sheets, text
     from knnbench.store.folder import new_folder, require_usable
 
     ks, metric = counts(k, "--k") or None, metric.lower()
+    find_metric(metric)  # refuses a misspelt one before a large file is read
     require_usable(out)
     reading = Options(label=label, header=header, ignore=ignore, drop_missing=drop_missing).reading
     dataset = load(data, replace(reading, needs_labels=True))
@@ -65,6 +67,6 @@ def choose_k(
         choice.accuracy_plot(scores, scores.title).save(folder)
         if dataset.rows.shape[1] == 2:
             choice.regions_plot(dataset, names, classes, scores, metric, standardize).save(folder)
-        # Last, as it marks the folder as used.
+        # Written last, as a folder that has this file counts as holding a finished run.
         sheets.write_csv(folder / "choose_k.csv", scores.records())
     print(f"Table and plots: {folder}", file=sys.stderr)

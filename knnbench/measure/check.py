@@ -24,7 +24,7 @@ from knnbench.plan.planner import Plan, choose_kernels, default_metrics, make_pl
 from knnbench.store.run import Result
 from knnbench.worker.handle import CaseError, Worker
 
-# None is a whole number of tiles, vectors or blocks. The last two cross the seams of the usual chunk sizes.
+# No size is a multiple of a tile, a vector or a block. The last two shapes are longer than the usual chunks.
 _GAUSSIAN_SHAPES = ((1, 1, 1), (2, 67, 5), (13, 35, 131), (4111, 9, 11), (2, 4111, 11))
 HARD_SHAPE = (29, 203, 19)
 # Large enough that `auto` keeps a tree of several levels, and codes.
@@ -51,7 +51,9 @@ def check_plan(options: Options) -> Plan:
     if any((options.data, options.queries, options.n_test, options.n_train, options.dims, options.k)):
         # Its kernels already know whether they are approximate, and no exact one is to join them.
         plan = make_plan(replace(options, kernel=list(kernels.values()), approximate=False))
-        return replace(plan, cases=[case for case in plan.cases if options.op or _tells_more(case, plan.kernels)])
+        return replace(
+            plan, cases=[case for case in plan.cases if options.op or _is_worth_checking(case, plan.kernels)]
+        )
     inputs = [("gaussian", shape) for shape in _GAUSSIAN_SHAPES]
     inputs += [(data, HARD_SHAPE) for data in (ORDINARY if options.approximate else RECIPES)]
     ops, dtypes = names(options.op, "--op", TIMED_OPS) or OPS, names(options.dtype, "--dtype", DTYPES) or DTYPES
@@ -62,7 +64,7 @@ def check_plan(options: Options) -> Plan:
             inputs, dtypes, ops, metrics, kernels.items()
         )
     ]
-    cases = [case for case in cases if options.op or _tells_more(case, kernels)]
+    cases = [case for case in cases if options.op or _is_worth_checking(case, kernels)]
     exact = [name for name, kernel in kernels.items() if kernel.exact]
     cases += [
         Case(op, metric, name, dtype, *shape, None if op == "pairwise" else 7, None, data)
@@ -77,8 +79,8 @@ def check_plan(options: Options) -> Plan:
     return Plan(cases, kernels, timeout=seconds(options.timeout, "--timeout"))
 
 
-def _tells_more(case: Case, kernels: dict[str, Kernel]) -> bool:
-    """The user's code does one thing. A search with their distances would only check our top-k."""
+def _is_worth_checking(case: Case, kernels: dict[str, Kernel]) -> bool:
+    """Only the operation that the user's code does itself: a search over their distances would check our top-k."""
     if (kernel := kernels[case.kernel]).role != "user":
         return True
     if kernel.form is Form.MATRIX and not kernel.approximate:

@@ -3,12 +3,11 @@
 import hashlib
 from pathlib import Path
 
+from knnbench.kernels.contract import row_blocks
 from knnbench.kernels.user.code import UserCode
 from knnbench.plan.planner import Plan
 from knnbench.store.environment import PACKAGE
 from knnbench.worker.handle import Worker
-
-_BLOCK_VALUES = 1 << 20
 
 
 def code_digest(plan: Plan) -> str:
@@ -30,9 +29,8 @@ def data_digest(plan: Plan) -> str:
     for split in plan.splits.values():
         for part in [split.train] if split.test is split.train else [split.train, split.test]:
             # In blocks, as the rows may be a mapped file that is larger than memory.
-            step = max(1, _BLOCK_VALUES // part.rows.shape[1])
-            for start in range(0, len(part.rows), step):
-                hasher.update(part.rows[start : start + step].tobytes())
+            for block in row_blocks(*part.rows.shape):
+                hasher.update(part.rows[block].tobytes())
             labels = None if part.labels is None else part.labels.tolist()
             hasher.update(repr((part.rows.shape, labels)).encode())
     return hasher.hexdigest()

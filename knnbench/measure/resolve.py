@@ -1,7 +1,7 @@
 """From what the user wrote for `--kernel` to the kernels of a plan.
 
-A file or a class becomes its distance functions, and a sweep becomes a kernel for each value. That takes a look at
-the code, which runs only in a worker.
+A file or a class becomes its distance functions, and a sweep becomes a kernel for each value. To find those,
+the code must be imported, which only a worker does.
 """
 
 import sys
@@ -58,7 +58,7 @@ class _Choice:
 def resolved(options: Options, surveyor: Surveyor | None = None) -> Options:
     """The options with `kernel` and `baseline` as kernels, each under a name of its own.
 
-    With a `surveyor`, that looks at the code, in place of workers that import it from where it is.
+    A `surveyor` inspects the user's code. Without one, workers are started that import it from where it is.
     """
     params, arrays = read_params(options.param), (names(options.arrays, "--arrays", ARRAYS) or ARRAYS)[0]
     wanted = _labelled(options.kernel)
@@ -101,7 +101,7 @@ class _Survey(ExitStack):
         if not isinstance(kernel.source, UserCode) or kernel is given:
             return [_Choice(given, kernel, label)]
         code = replace(kernel.source, params=self.params, arrays=self.arrays)
-        # Two folders may each have a module of one name.
+        # A worker for each file, as two folders may each have a module of one name.
         if code.location not in self.workers:
             self.workers[code.location] = self.surveyor or self.enter_context(_Surveyor(kernel, None))
         worker = self.workers[code.location]
@@ -177,7 +177,7 @@ def _swept(choice: _Choice, params: Params) -> list[Kernel]:
 
 
 def _baseline(wanted: Any, choices: list[_Choice], params: Params) -> Kernel | None:
-    """Of a sweep or a file, the first; or one of them by its name."""
+    """The kernel that `wanted` names. If it names a whole sweep or file, the first kernel of that."""
     for choice in choices:
         for kernel in _swept(choice, params):
             if wanted in (choice.given, choice.name, kernel.name) or wanted == getattr(kernel.source, "attribute", 0):

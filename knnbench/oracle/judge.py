@@ -14,11 +14,12 @@ from knnbench.oracle.status import Status
 
 TOLERANCE = {"float32": 1e-5, "float64": 1e-11}
 LEAST_USEFUL_RECALL = 0.9
-_FAR_OUT = 0.1  # distances are useless once this share of them is out by this share
+# Distances are useless once more than this share of them has a relative error above this.
+_MOST_FAR_OUT, _FAR_OUT = 0.1, 0.1
 
-# A large case is checked on as many test rows as stay within these.
+# A large case is checked in full on a sample of its test rows, as large as these limits allow.
 _MOST_DIFFERENCES, _MOST_ENTRIES, _FEWEST_ROWS = 10_000_000, 100_000, 3
-# Every other test row is checked against this many training rows.
+# Each remaining test row is checked against this many training rows.
 _COLUMNS = 4
 
 
@@ -47,7 +48,7 @@ def excerpt(result: Any, rows: Array, columns: Array) -> tuple[Array, Array]:
 
 
 def _ends_and_others(size: int, count: int) -> Array:
-    """The first and the last are where loops and tiles go wrong."""
+    """A sample that has the first and the last, as those are where loops and tiles go wrong."""
     if count >= size:
         return np.arange(size)
     return np.r_[0, 1 + np.random.default_rng(0).choice(size - 2, count - 2, False), size - 1]
@@ -162,7 +163,7 @@ class Truth:
             return Judgement(Status.OK, "", largest)
         if (within | (rounding <= 2 * (self.dims + 4) * roundoff)).all():
             reason = f"{what} off by up to {largest:.1e}, which rounding explains"
-            return Judgement(Status.INEXACT, reason, largest, useless=bool((errors > _FAR_OUT).mean() > _FAR_OUT))
+            return Judgement(Status.INEXACT, reason, largest, useless=bool((errors > _FAR_OUT).mean() > _MOST_FAR_OUT))
         place = np.nan_to_num(errors, nan=np.inf).argmax()
         example = f"{got.flat[place]:.7g} for {true.flat[place]:.7g}"
         extent = f"up to {largest:.1e}" if largest < 1e300 else "any amount"

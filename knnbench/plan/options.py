@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -99,7 +100,7 @@ def counts(value: Any, option: str) -> list[int]:
     return found
 
 
-def seconds(value: float, option: str) -> float:
-    if not 0 < value < 1e6:
-        raise InputError(f"{option} takes seconds, above 0 and below a million; got {value}")
-    return value
+def seconds(value: Any, option: str) -> float:
+    if not isinstance(value, Real) or not 0 < float(value) < 1e6:
+        raise InputError(f"{option} takes seconds, above 0 and below a million; got {value!r}")
+    return float(value)

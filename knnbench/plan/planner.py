@@ -61,7 +61,7 @@ def default_metrics(kernels: dict[str, Kernel]) -> list[str]:
 
 
 def _ops(shape: Workload, asked: list[str], kernels: dict[str, Kernel]) -> list[str]:
-    """Unless the user asks for others: those of the workload that their own code has."""
+    """Those asked for that the workload allows; by default, those of the workload that the user's code can do."""
     if asked:
         offered = {*shape.ops, "search", "query"} if {"search", "query"} & {*shape.ops} else shape.ops
         return [op for op in TIMED_OPS if op in asked and op in offered]
@@ -70,7 +70,7 @@ def _ops(shape: Workload, asked: list[str], kernels: dict[str, Kernel]) -> list[
     if users and all(kernel.approximate or "pairwise" not in kernel.ops for kernel in users):
         ops = [op for op in ops if op != "pairwise"]
     if "search" in ops and any(kernel.form is Form.PREPARE for kernel in users):
-        # An approximate index is slow to build, and a query shows that time too.
+        # `search` would build an approximate index on every call, which is slow. `query` reports that time too.
         ops = ["query"] if users[0].approximate else [*ops, "query"]
     return ops
 
@@ -105,8 +105,7 @@ def make_plan(options: Options, preset: Preset | None = None) -> Plan:
             for dtype, op, metric, count in product(dtypes, ops, metrics, threads):
                 for k, (name, kernel) in product([None] if op == "pairwise" else ks or shape.ks, kernels.items()):
                     cases[Case(op, metric, name, dtype, m, n, d, k and min(k, n), count, data, kernel.params)] = None
-            if len(cases) > MOST_CASES:
-                raise InputError(f"these options make more than {MOST_CASES} cases; use shorter lists")
+            _refuse_too_many(len(cases))
 
     if not cases:
         raise InputError("this preset has no workload for these operations and kernels")
@@ -120,10 +119,15 @@ def make_plan(options: Options, preset: Preset | None = None) -> Plan:
     return Plan(list(cases), kernels, budget, seconds(options.timeout, "--timeout"), baseline, tuple(extras), splits)
 
 
+def _refuse_too_many(cases: int) -> None:
+    if cases > MOST_CASES:
+        raise InputError(f"these options make more than {MOST_CASES} cases; use shorter lists")
+
+
 def _kernels_and_baseline(options: Options, preset: Preset) -> tuple[dict[str, Kernel], str | None]:
     named = listed(options.kernel) or [*choose_kernels([], preset.kernels), *preset.required]
     baseline = options.baseline or (None if options.kernel else preset.baseline)
-    if options.approximate:  # the line to beat
+    if options.approximate:  # an exact search joins in, as the time to beat
         exact = next((kernel for kernel in map(find, named) if kernel.exact), "auto")
         named, baseline = [*named, exact], baseline or exact
     chosen = choose_kernels([*named, baseline] if baseline else named, ())
@@ -159,8 +163,7 @@ def _shapes(options: Options, preset: Preset, sizes: dict[str, list[int]]) -> tu
             splits |= {name: split(load(name), None, shape.n_test) for name in shape.data if name not in RECIPES}
 
     grid = [sizes[axis] or [0] for axis in _AXES]
-    if len(grid[0]) * len(grid[1]) * len(grid[2]) > MOST_CASES:
-        raise InputError(f"these options make more than {MOST_CASES} cases; use shorter lists")
+    _refuse_too_many(math.prod(map(len, grid)))
     shapes = [
         shape._replace(n_test=m or shape.n_test, n_train=n or shape.n_train, dims=d or shape.dims)
         for shape in templates

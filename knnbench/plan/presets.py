@@ -31,7 +31,7 @@ class Preset:
     budget: float
     dtypes: tuple[str, ...] = ("float32",)
     extras: tuple[str, ...] = ()
-    explains: bool = False  # unless the user chooses other kernels, data or sizes
+    explains: bool = False  # adds --measure explain, unless the user chooses other kernels, data or sizes
     base: Workload = BASE  # for the sizes that the user's lists leave out
     required: tuple[str, ...] = ()  # kernels without which it is refused; the others may be missing
     baseline: str | None = None

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from knnbench.analysis.answers import Answer, answers, worst
 from knnbench.analysis.summary import grouped
-from knnbench.data.synthetic import HARD, RECIPES
+from knnbench.data.synthetic import HARD, ORDINARY, RECIPES
 from knnbench.measure.check import Findings
 from knnbench.oracle.status import Status
 from knnbench.report import text
@@ -65,7 +65,7 @@ class CheckReport:
             rows.append([data, "×".join(map(str, shape)), *(worst(cell).status if cell else "" for cell in own)])
         title = "The worst status over the operations, metrics and dtypes."
         if any(data in HARD for data, *_ in rows):
-            title += " All inputs but gaussian and clusters are extreme, and only exact kernels must be right on them."
+            title += f" The ordinary inputs are {', '.join(ORDINARY)}. Only exact kernels must be right on the others."
         names = text.short_names(answer.kernel.name for answer in self.answers)
         return text.Table(title, ["input", "m×n×d", *names], rows, labels=2)
 
@@ -97,6 +97,7 @@ def _paragraphs(answer: Answer) -> str:
 
 
 def _verdict(answer: Answer, verb: str = "") -> str:
+    """With `verb` as "is ", it follows the kernel's name as a sentence."""
     if not answer.checked:
         return f"{verb}not checked: {answer.results[0].reason}"
     if answer.broken:
@@ -138,7 +139,7 @@ def _fixes(answer: Answer) -> list[str]:
 
 
 def _extremes(answer: Answer) -> str:
-    """Those that a fix does not already name. If the kernel fails on ordinary data, they say nothing."""
+    """How it does on the extreme inputs that no fix names. Empty if it fails on ordinary data too."""
     if answer.broken or not answer.extreme or _is_flawless(answer):
         return ""
     named = {result.case.data for results in answer.fixes.values() for result in results}

@@ -144,7 +144,7 @@ def regions_plot(
                 points = rows[shown[classes[shown] == number]]
                 (handles[str(name)],) = axes.plot(*points.T, MARKERS[number % len(MARKERS)], **style)
             across, up = map(text.printable, dataset.feature_names or ["0", "1"])
-            axes.set(title=f"k = {k}" + " (best)" * (k == best), xlabel=across, ylabel=up)
+            axes.set(title=f"k = {k} (best)" if k == best else f"k = {k}", xlabel=across, ylabel=up)
         if len(handles) < len(COLOURS):
             legend(plot, handles, of_kernels=False)
     return plot

@@ -69,6 +69,7 @@ def test_real_data_gives_its_own_shape():
         ({"preset": "slow"}, "choose from quick"),
         ({"threads": 10**6}, "cores"),
         ({"budget": -1}, "--budget"),
+        ({"timeout": None}, "--timeout takes seconds"),
         ({"queries": "iris"}, "--queries goes with"),
         ({"data": "iris", "queries": "wine"}, "widths differ"),
         ({"data": "iris", "n_train": 500}, "135 training rows"),

@@ -34,7 +34,7 @@ class UserCode:
             file = getattr(given, "__file__", None) or ""
             return cls(file if file.endswith(".py") else given.__name__)
         if isfunction(given) and given.__code__.co_varnames[:1] == ("self",):
-            # Only its class can say how to train, and a worker needs to be sent that too.
+            # An unbound method. The worker needs its class, to make and train an instance.
             return cls(attribute=given.__name__, live=_class_of(given))
         return cls(live=given) if callable(given) or hasattr(given, "kneighbors") else None
 

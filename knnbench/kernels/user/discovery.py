@@ -22,7 +22,7 @@ _OTHER_WORK = re.compile(
     r"(main|test|save|write|dump|load|read|download|delete|remove|clean|plot|show|print|predict|score|time|bench)"
     r"(_|$|[A-Z])"
 )
-# All differ, so that a result's shape tells what it is.
+# The sizes of the trial call. All differ, so that a result's shape tells what it is.
 _M, _N, _D, _K = 3, 7, 5, 2
 
 

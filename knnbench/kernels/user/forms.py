@@ -25,7 +25,7 @@ class Adapted:
     form: Form
     call: Callable[..., Any]  # takes just the arguments of its form
     signatures: list[Signature]  # of all that `params` may go to
-    guessed_k: str | None = None  # an argument that was taken for k only by its place
+    guessed_k: str | None = None  # an argument that was taken for k by its position, not its name
 
 
 def adapt(owner: Any, name: str, params: Params) -> Adapted:
@@ -43,7 +43,7 @@ def adapt(owner: Any, name: str, params: Params) -> Adapted:
 
 
 def search_method(target: Any) -> str | None:
-    """That of an estimator or an index, as a class or an instance."""
+    """The name of the method by which an estimator or an index searches. `target` is a class or an instance."""
     if inspect.ismodule(target) or inspect.isroutine(target):
         return None
     return next((name for name in SEARCH_METHODS if callable(getattr(target, name, None))), None)
@@ -119,7 +119,7 @@ def _method_signature(owner: Any, name: str, params: Params) -> Signature:
 
 
 def _filling_method(owner: Any, params: Params) -> str | None:
-    """Only of an index's class: the copy of an instance would share its rows, and gain more on every call."""
+    """An index class's `add` or `build`. None for an instance, whose shallow copies would all add to its rows."""
     if not isinstance(owner, type) or not search_method(owner):
         return None
     names = (name for name in _FILLING_METHODS if callable(getattr(owner, name, None)))
@@ -127,7 +127,7 @@ def _filling_method(owner: Any, params: Params) -> str | None:
 
 
 def _holds_rows(instance: Any, X_train: Any) -> bool:
-    """faiss's `train` keeps no rows, but a course's does, and its `add` is for more."""
+    """Whether `train` kept the rows, so that `add` would double them. A course's does, and faiss's does not."""
     return any(value is X_train for value in getattr(instance, "__dict__", {}).values())
 
 
@@ -153,7 +153,7 @@ class _Model:
         if self.trainer:
             self.to_train = min(len(self.trainer.required), 2) or int(self.trainer.is_variadic)
             self.trainer.require_no_more_than(self.to_train)
-        # A class that is made from its rows, or has a `fit`, would hold them twice.
+        # After a constructor or a `fit` that takes the rows, filling would add them a second time.
         if self.to_construct or (self.training and (self.training, self.filling) != ("train", "add")):
             self.filler = None
         if self.filler:

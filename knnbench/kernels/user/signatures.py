@@ -64,7 +64,7 @@ class Signature:
         return bool(_PREPARES.match(self.name.rpartition(".")[2]))
 
     def takes_training_rows_first(self) -> bool:
-        """As in f(X_train, X_test). Names that are this clear count for more than places.
+        """As in f(X_train, X_test). Names that are this clear override the order.
 
         In a search one clear name is enough, as in f(points, queries, k). A matrix has no such natural direction.
         """
@@ -86,7 +86,7 @@ class Signature:
         return len(self.required) > 1 and bool(_LABELS.fullmatch(self.required[1]))
 
     def require_no_more_than(self, positional: int, keywords: Collection[str] = ()) -> None:
-        """That a call with so many arguments, and these keywords, leaves nothing out."""
+        """Refuse the function if it needs more than so many positional arguments and these keywords."""
         missing = [p.name for p in self.open[positional:] if p.default is Parameter.empty and p.name not in keywords]
         if missing:
             options = " ".join(f"--param {name}={3 if is_k(name) else 'VALUE'}" for name in missing)
