@@ -13,6 +13,7 @@ from knnbench.errors import InputError
 
 _BLANKS = ["", " "]
 _USUAL_GAPS = [*_BLANKS, "?", "NA", "NaN", "nan", "N/A", "n/a", "#N/A", "null", "NULL", "None"]
+_MOST_COLUMNS_ON_THREADS = 500  # pandas sets up every column again for each piece of the file
 
 
 def read_delimited(path: Path, reading: Reading) -> Table:
@@ -28,9 +29,10 @@ def read_delimited(path: Path, reading: Reading) -> Table:
             above = list(islice(file, layout.lines_above_rows))
             # pandas reads a path on several threads, but its count of lines to skip is only sure in plain text.
             is_plain = all(line.endswith("\n") and '"' not in line for line in above)
+            by_path = is_plain and layout.width <= _MOST_COLUMNS_ON_THREADS
             frame = pd.read_csv(
-                path if is_plain else file,
-                skiprows=len(above) if is_plain else 0,
+                path if by_path else file,
+                skiprows=len(above) if by_path else 0,
                 encoding=ENCODING,
                 **layout.dialect | ({"delimiter": r"\s+"} if layout.is_spaced else {}),
                 decimal=layout.decimal,
