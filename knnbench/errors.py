@@ -29,3 +29,8 @@ def shareable(message: str) -> str:
     """One line of valid Unicode that names files but no folders, as reasons are stored and passed on."""
     message = re.sub(rf"{re.escape(os.path.expanduser('~'))}(?![\w.-])", "~", message)
     return " ".join(_FOLDERS_OF_A_PATH.sub("", message).encode(errors="replace").decode().split())
+
+
+def printable(text: str) -> str:
+    """Users' text cannot move the cursor or start a new line."""
+    return "".join(character if character.isprintable() else "?" for character in text)

@@ -13,7 +13,7 @@ import typer
 
 from knnbench.cli import check, choose_k, compare, explain, history, kernels, options, report, run
 from knnbench.compare.repository import is_bisecting
-from knnbench.errors import DEBUG_VARIABLE, InputError, is_debugging
+from knnbench.errors import DEBUG_VARIABLE, InputError, is_debugging, printable
 
 BAD_INPUT, INTERNAL_ERROR, ABORT_BISECT, INTERRUPTED = 2, 70, 128, 130
 # Older typer raises click's exceptions and newer typer its own, so their base has no one name.
@@ -80,6 +80,6 @@ def _stop(message: str, status: int = BAD_INPUT) -> NoReturn:
         sys.stdout.close()  # or it would fail again at exit
     if is_debugging():
         traceback.print_exc()
-    print("knnbench:", *message.split(), file=sys.stderr)
+    print("knnbench:", *map(printable, message.split()), file=sys.stderr)
     # `git bisect run` would take any lower status for a bad commit, and go on to blame an innocent one.
     sys.exit(ABORT_BISECT if sys.argv[1:2] == ["compare"] and is_bisecting() else status)

@@ -23,7 +23,7 @@ def as_share(threshold: float) -> float:
 def compare(
     base: Annotated[str | None, typer.Argument(metavar="BASE", help="The git revision to compare against.")] = None,
     head: Annotated[
-        str | None, typer.Argument(metavar="[HEAD]", help="Default: the working tree, with its edits.")
+        str | None, typer.Argument(metavar="HEAD", help="Default: the working tree, with its edits.")
     ] = None,
     threshold: Threshold = 1.5,
     build: Build = None,

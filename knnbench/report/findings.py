@@ -166,7 +166,14 @@ def omissions(summary: Summary, details: bool = True) -> list[str]:
         found.append(f"{kernel} was skipped on {text.count(len(rows), 'case')} ({where}{rows[0].result.reason}).")
     if Skip.OVER_BUDGET in skipped:
         found.append("To time more of them, raise --budget, or ask for fewer kernels, metrics or rows.")
-    return found
+    return found + _empty_measures(summary)
+
+
+def _empty_measures(summary: Summary) -> list[str]:
+    """Those that were asked for, and failed or were not reached. `memory` reports its own gaps."""
+    run = summary.run
+    stored = {"explain": run.probes, "compile": run.first_calls, "product": run.products}
+    return [f"--measure {name} gave no result." for name in run.measures if name in stored and not stored[name]]
 
 
 def _kernel_and_reason(row: Row) -> tuple[str, str]:

@@ -84,8 +84,8 @@ def _standings(summary: Summary) -> tuple[str, list[str], list[Standing]]:
         )
         for kernel in sorted(summary.kernels, key=slowness)
     ]
-    shared = " and ".join(f"{len(found.problems):,} {op}" for op, found in means.items())
-    caption = f"Speedup over {summary.baseline}, as the geometric mean over {shared} problems. " if means else ""
+    shared = tables.shared_problems(means)
+    caption = f"Speedup over {summary.baseline}, as the geometric mean over {shared}. " if means else ""
     return f"{caption}The time is for {text.problem(example)}.", [*means, "time"], rows
 
 

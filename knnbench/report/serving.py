@@ -10,6 +10,7 @@ from knnbench.analysis.serving import Tradeoff, queries_per_second, repayment, t
 from knnbench.analysis.summary import Row, Summary, grouped, largest, reliable
 from knnbench.analysis.tuning import swept_names, values_of
 from knnbench.analysis.winners import are_tied
+from knnbench.oracle.status import Status
 from knnbench.report import text
 from knnbench.report.canvas import (
     MOST_PANELS,
@@ -43,8 +44,9 @@ def query_tables(summary: Summary, most: int | None = None) -> list[text.Table]:
 
 def _cells(row: Row, rivals: list[Row], has_recall: bool) -> list[str]:
     result = row.result
-    recall = text.recall(result.recall) if result.approximate else "exact" if has_recall else ""
-    time = f"{text.duration(row.seconds.value)} {'disturbed' if result.disturbed else text.margin(row.seconds)}".strip()
+    recall = text.recall(result.recall) if result.status is not Status.OK else "exact" if has_recall else ""
+    doubt = "disturbed" if result.disturbed else "useless" if result.useless else ""
+    time = f"{text.duration(row.seconds.value)} {doubt or text.margin(row.seconds)}".strip()
     build = "" if result.build_seconds is None else text.duration(result.build_seconds)
     speed = text.number(queries_per_second(row))
     return [recall, time, speed, text.percent(result.accuracy), build, _repaid(row, rivals)]

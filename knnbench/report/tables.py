@@ -5,7 +5,7 @@ from statistics import geometric_mean
 
 from knnbench.analysis.scaling import Exponent, Law
 from knnbench.analysis.summary import SIZE_AXES, Row, Summary, grouped, kind_of
-from knnbench.analysis.winners import Crossover, Lead, means_by_op
+from knnbench.analysis.winners import Crossover, Lead, Means, means_by_op
 from knnbench.kernels.memory import format_bytes
 from knnbench.oracle.status import Status
 from knnbench.plan.case import Case, Shape
@@ -27,6 +27,12 @@ def example_problem(summary: Summary) -> Case | None:
     return max(timed, key=lambda case: (len(timed[case]), case.metric == metric, math.prod(case.shape)), default=None)
 
 
+def shared_problems(means: dict[str, Means]) -> str:
+    """As in "12 pairwise and 1 search problem"."""
+    counts = [text.count(len(found.problems), f"{op} problem") for op, found in means.items()]
+    return " and ".join([*(count.rpartition(" ")[0] for count in counts[:-1]), *counts[-1:]])
+
+
 def ladder_table(summary: Summary) -> Table:
     """A line per kernel: its mean speedups, and its time on one problem."""
     means = means_by_op(summary)
@@ -41,10 +47,9 @@ def ladder_table(summary: Summary) -> Table:
         ]
         for kernel, name in zip(summary.kernels, text.short_names(summary.kernels), strict=True)
     ]
-    shared = " and ".join(f"{len(found.problems):,} {op}" for op, found in means.items())
     title = f"The time at {text.shape(example)} ({text.problem_kind(example, threads=True)})"
-    if shared:
-        title += f", and the mean speedup over {summary.baseline} on the {shared} problems that these all ran"
+    if means:
+        title += f", and the mean speedup over {summary.baseline} on the {shared_problems(means)} that these all ran"
     return Table(title, ["kernel", "time", *means], lines)
 
 

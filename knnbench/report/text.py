@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 
 from knnbench.analysis.intervals import Estimate
+from knnbench.errors import printable
 from knnbench.plan.case import Case
 
 WIDTH = 100
@@ -120,11 +121,6 @@ def labels(kernels: Collection[str]) -> dict[str, str]:
 
 def cut(line: str, width: int) -> str:
     return line if len(line) <= width else f"{line[: width - 1]}…"
-
-
-def printable(text: str) -> str:
-    """Users' text cannot move the cursor or start a new line."""
-    return "".join(character if character.isprintable() else "?" for character in text)
 
 
 def paragraph(text: str, indent: str = "") -> str:

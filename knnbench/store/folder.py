@@ -121,7 +121,7 @@ class RunFolder:
             notes = msgspec.convert(read_json(self.notes_file), Notes)
             msgspec.convert(notes.options, _StoredOptions | None)
         except msgspec.ValidationError as error:
-            raise InputError(f"{self.notes_file} is damaged, or from a newer knnbench: {error}") from None
+            raise InputError(f"{self.notes_file} is damaged, or from another version of knnbench: {error}") from None
         return notes
 
     def save(self, run: Run) -> None:

@@ -90,3 +90,16 @@ def test_no_share_is_taken_of_a_disturbed_product():
     for disturbed, share in ((False, "25.0%"), (True, "")):
         run.products = [{"dtype": "float32", "threads": 2, "gflops": 4.0, "disturbed": disturbed}]
         assert tables.efficiency_table(Summary(run)).rows[1][-1] == share
+
+
+def test_a_measure_that_gave_nothing_is_named():
+    run = searches({"no_loop": 1})
+    run.measures, run.products = ["explain", "product"], [{"dtype": "float32", "threads": 2, "gflops": 4.0}]
+    assert findings.omissions(Summary(run)) == ["--measure explain gave no result."]
+
+
+def test_a_search_that_rounding_spoilt_is_not_called_exact():
+    run = searches({"auto": 1, "no_loop": 1, "f": 1}, {"f": 0.95})
+    run.results[1].status, run.results[1].recall, run.results[1].useless = Status.INEXACT, 0.4, True
+    (table,) = serving.query_tables(Summary(run))
+    assert [row[1] for row in table.rows] == ["exact", "40.0%", "95.0%"] and table.rows[1][2].endswith("useless")
