@@ -20,3 +20,7 @@ def test_two_features_get_a_table_and_both_plots(in_tmp):
 def test_a_bundled_set_standardized(in_tmp, blank_plots):
     done = command_here("choose-k", "wine", "--standardize")
     assert float(done.stdout.rpartition("accuracy ")[2].strip("%)\n")) > 95
+
+
+def test_a_misspelt_metric_is_refused_before_the_file_is_read():
+    assert "unknown metric 'l1'" in command_here("choose-k", "absent.csv", "--metric", "l1").stderr

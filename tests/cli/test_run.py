@@ -111,9 +111,12 @@ def test_faulty_kernels_are_reported_and_get_no_speedup(mine, capfd):
         "run", "--kernel", ",".join(f"mine.py:{name}" for name in expected), *TINY, "--timeout", 1, "--out", "run"
     )
     assert done.returncode == 1 and "hello" not in "".join(capfd.readouterr())
-    for row in read_csv("run/results.csv"):
+    rows = read_csv("run/results.csv")
+    disturbed = {(row["kernel"], row["op"]) for row in rows if row["disturbed"] == "true"}
+    for row in rows:
         status, reason = expected[name := row["kernel"].partition(":")[2]]
-        assert (row["status"], reason in row["reason"], bool(row["speedup"])) == (status, True, status == "ok"), row
+        assert (row["status"], reason in row["reason"], bool(row["seconds"])) == (status, True, status == "ok"), row
+        assert bool(row["speedup"]) == (status == "ok" and (row["baseline"], row["op"]) not in disturbed), row
         assert name in done.stdout
 
 

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.spatial.distance import cdist
-from support import GOOD_KERNEL, command
+from support import GOOD_KERNEL, command_here
 
 import knnbench
 from knnbench.errors import InputError
@@ -115,7 +115,7 @@ def _private(a, b): return l2(a, b)
 
 
 def test_the_answer_comes_first_and_names_each_bug():
-    done = command("check", "--kernel", "functions/bugs.py", "--dtype", "float32", "--json")
+    done = command_here("check", "--kernel", "functions/bugs.py", "--dtype", "float32", "--json")
     found = json.loads(done.stdout)
     assert (done.returncode, found["ok"]) == (1, False)
     expected = {

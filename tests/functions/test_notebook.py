@@ -5,10 +5,21 @@ import re
 import pytest
 from support import ROOT
 
+# One short round, and no plots but those that the notebook shows.
+HURRY = """
+from knnbench.measure import sweep, trial
+from knnbench.report.results import Results
+
+sweep.ROUNDS, sweep._SPARE_ROUNDS, sweep._MOST_EFFORT, trial._PATIENCE = 1, 0, 0.003, 0.1
+Results.write = lambda *_: None
+"""
+
 
 def test_the_course_lab(in_tmp):
     nbclient, nbformat, _ = map(pytest.importorskip, ("nbclient", "nbformat", "ipykernel"))
-    notebook = nbclient.execute(nbformat.read(ROOT / "examples/course_lab.ipynb", 4), cwd=in_tmp)
+    notebook = nbformat.read(ROOT / "examples/course_lab.ipynb", 4)
+    notebook.cells.insert(0, nbformat.v4.new_code_cell(HURRY))
+    nbclient.execute(notebook, cwd=in_tmp)
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", ())]
     assert not any("\x1b" in output.get("text", "") for output in outputs)
     check, times, time_plot, folds, k_plot = (out.data for out in outputs if out.output_type == "execute_result")

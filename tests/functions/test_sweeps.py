@@ -14,7 +14,6 @@ from support import ROOT, simulated_run
 import knnbench
 from knnbench.kernels.metrics import METRICS
 from knnbench.kernels.table import KERNELS
-from knnbench.measure import sweep
 from knnbench.measure.prediction import Predictor
 from knnbench.measure.resolve import resolved
 from knnbench.measure.trial import Trials
@@ -86,8 +85,7 @@ def test_recall_allows_ties_and_counts_a_row_once():
     assert judge_recall(X_test, X_train, "euclidean", np.array([[0, 5]]), farthest).status is Status.WRONG
 
 
-def test_an_approximate_sweep_from_python(in_tmp, monkeypatch):
-    monkeypatch.setattr(sweep, "ROUNDS", 1)
+def test_an_approximate_sweep_from_python(in_tmp, hurried, blank_plots):
     X = np.random.default_rng(0).random((400, 4), "f4")
     _, prepares = local_functions()
     options = {"data": X[40:], "queries": X[:40], "param": {"share": [0.5, 1]}, "approximate": True}

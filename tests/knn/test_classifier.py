@@ -46,7 +46,8 @@ def test_it_agrees_with_scikit_learn(metric, kernel, ours, theirs):
 
 
 def test_a_negative_distance_makes_no_weight():
-    assert KNNClassifier(1, metric="dot").fit([[1, 0], [0, 1], [9, 2]], [0, 1, 2]).predict([[1, 0]]).tolist() == [2]
+    model = KNNClassifier(1, metric="dot", kernel="one_loop").fit([[1, 0], [0, 1], [9, 2]], [0, 1, 2])
+    assert model.predict([[1, 0]]).tolist() == [2]
     with pytest.raises(ValueError, match="metric dot"):
         KNNClassifier(weights="distance", metric="dot").fit(X, Y)
 
