@@ -5,11 +5,12 @@ import re
 import pytest
 from support import ROOT
 
-# One short round, and no plots but those that the notebook shows.
+# Small inputs to check, one short round, and no plots but those that the notebook shows.
 HURRY = """
-from knnbench.measure import sweep, trial
+from knnbench.measure import check, sweep, trial
 from knnbench.report.results import Results
 
+check._GAUSSIAN_SHAPES, check.HARD_SHAPE = [(2, 67, 5)], (9, 43, 19)
 sweep.ROUNDS, sweep._SPARE_ROUNDS, sweep._MOST_EFFORT, trial._PATIENCE = 1, 0, 0.003, 0.1
 Results.write = lambda *_: None
 """
