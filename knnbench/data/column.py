@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from contextlib import suppress
 from functools import cached_property
 from itertools import compress
 from typing import Any
@@ -20,7 +21,7 @@ _ID_NAME = re.compile(r"(?i:(.*[ _.-])?(id|uuid)|id[ _.-].*|rowid|index|idx)|.*[
 _MAY_BE_NUMBER = re.compile(r"[+−-]?([\d.,]+(e[+−-]?\d+)?|inf|infinity)", re.IGNORECASE)
 _TRUTH_VALUES = {"true": 1, "false": 0}
 _LONGEST_WORD = max(map(len, [*_MISSING_NUMBER, *_TRUTH_VALUES]))
-LISTS = list | tuple | np.ndarray
+_WRITTEN_LIST = re.compile(r"\s*\[\s*[^\s,]+[\s,]+[^\s,].*\]\s*", re.DOTALL)  # of two or more values
 _FEWEST_COUNTED_ROWS = 10  # in fewer, a measurement may well go 1, 2, 3
 _FEWEST_RECODED_ROWS = 20  # in fewer, a measurement may well follow the classes
 _FEW_CLASSES, _MOST_GUESSED_CLASSES = 20, 100
@@ -36,6 +37,17 @@ def key(name: str) -> str:
 
 def is_missing(cell: str) -> bool:
     return cell.strip().lower() in _MISSING_NUMBER
+
+
+def is_list(cell: Any) -> bool:
+    return isinstance(cell, list | tuple) or getattr(cell, "ndim", 0) > 0
+
+
+def _read_list(cell: Any) -> Array:
+    """As pandas writes one into a CSV file: [1.5, 2], or [1.5 2.] for an array. ValueError for anything else."""
+    if not isinstance(cell, str) or not _WRITTEN_LIST.fullmatch(cell):
+        raise ValueError
+    return np.array(cell.strip()[1:-1].replace(",", " ").split(), float)
 
 
 def _one_spelling(texts: list[str]) -> list[str]:
@@ -93,7 +105,10 @@ class Column:
 
         cells = self.cells.astype(object, copy=False)
         self.missing = pd.isna(cells)
-        if len(cells) and isinstance(cells[self.missing.argmin()], LISTS):
+        with suppress(ValueError):
+            lists = (None if is_gap else _read_list(cell) for cell, is_gap in zip(cells, self.missing, strict=True))
+            cells = self.cells = np.fromiter(lists, object)
+        if len(cells) and is_list(cells[self.missing.argmin()]):
             self.holds_lists = True
             return
         try:

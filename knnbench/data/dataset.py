@@ -65,7 +65,8 @@ class Dataset:
             f"{name} ({count:,})" for name, count in zip(*np.unique(self.labels, return_counts=True), strict=True)
         ]
         column = f" in column {self.label_name}" if self.label_name else ""
-        return [size, f"{len(classes):,} classes{column}: {abridged(classes)}", *self.notes]
+        amount = "1 class" if len(classes) == 1 else f"{len(classes):,} classes"
+        return [size, f"{amount}{column}: {abridged(classes)}", *self.notes]
 
 
 def abridged(names: Sequence[str], most: int = 20) -> str:

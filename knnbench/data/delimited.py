@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
-from knnbench.data.dataset import Reading
+from knnbench.data.dataset import Reading, counted
 from knnbench.data.layout import ENCODING, Layout, Line, find_layout, lines, open_text
 from knnbench.data.table import Table, columns_of
 from knnbench.errors import InputError
@@ -84,9 +84,8 @@ def _require_whole_rows(path: Path, layout: Layout, fewest: int) -> None:
     for number, cells in _body(path, layout):
         if len(cells) < fewest or any(cells[layout.width :]):
             hint = "is the file cut short?" if len(cells) < fewest else "a decimal comma, or a stray separator?"
-            raise InputError(
-                f"line {number} has {len(cells)} cells, but line {layout.first[0]} has {layout.width}: {hint}"
-            )
+            found = counted(len(cells), "cell")
+            raise InputError(f"line {number} has {found}, but line {layout.first[0]} has {layout.width}: {hint}")
 
 
 def _refuse_open_quote(table: Table, layout: Layout) -> None:

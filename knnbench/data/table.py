@@ -88,6 +88,8 @@ def columns_of(frame: "pd.DataFrame", names: list[str] | None, decimal: str = ".
 def _cells(series: "pd.Series") -> np.ndarray:
     if series.dtype.kind in "iuf":
         own = getattr(series.dtype, "numpy_dtype", float)  # a sparse column has none
+        if not series.hasnans:
+            return series.to_numpy(own)
         return series.to_numpy(own if series.dtype.kind == "f" else float, na_value=np.nan)
     return series.to_numpy(object)
 

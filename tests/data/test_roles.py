@@ -149,14 +149,44 @@ def test_vectors_are_no_label():
 
 @pytest.mark.parametrize(
     "lists",
-    [[["a", "b"]] * 150, [[], ["a"], None] * 50, [[1], [1, 2]] * 75, [[]] * 150, [[{"a": 1}]] * 150],
-    ids=["text", "tags", "tokens", "empty", "records"],
+    [
+        [["a", "b"]] * 150,
+        [[], ["a"], None] * 50,
+        [[1], [1, 2]] * 75,
+        [[]] * 150,
+        [[{"a": 1}]] * 150,
+        [[0.5, 1.5]] * 150,
+    ],
+    ids=["text", "tags", "tokens", "empty", "records", "coordinates"],
 )
 def test_lists_that_are_no_vectors_get_advice(lists):
     frame = IRIS.data.assign(tags=lists, kind=SPECIES)
     message = refusal(frame)
     assert message.endswith("Pass --ignore tags")
     assert_is(load(frame, Reading(**advised(message))), IRIS.data, SPECIES)
+
+
+@pytest.mark.parametrize("separator", [",", "\t", ";"])
+@pytest.mark.parametrize("written", [np.ndarray.tolist, np.asarray])
+def test_vectors_that_pandas_wrote_into_a_csv_file(saved, separator, written):
+    vectors = np.tile(IRIS.data.to_numpy() - 3, 8).round(1)
+    frame = pd.DataFrame({"text": [f"no. {row}" for row in range(150)], "emb": list(map(written, vectors))})
+    assert_is(load(saved(frame.assign(kind=SPECIES), sep=separator)), vectors, SPECIES)
+
+
+def test_a_gap_inside_a_vector_is_a_missing_value():
+    frame = pd.DataFrame({"emb": [None, [1.0, np.nan], [1.0, 2.0], [3.0, 4.0]], "label": list("abab")})
+    assert refusal(frame[1:]).endswith("row 0, column 'emb' has a missing value. Pass --drop-missing")
+    dataset = load(frame, Reading(drop_missing=True))
+    assert_is(dataset, [[1, 2], [3, 4]], "ab")
+    assert dataset.notes == ["Left out 2 rows with a missing value"]
+
+
+def test_long_labels_are_never_merged():
+    frame = IRIS.data.assign(label=pd.array(2**60 + IRIS.target, "Int64"))
+    assert_is(load(frame), IRIS.data, 2**60 + IRIS.target)
+    frame.loc[0, "label"] = pd.NA
+    assert "too long to tell apart" in refusal(frame, drop_missing=True, needs_labels=False)
 
 
 def test_queries_with_lists_in_the_wrong_place_are_refused():

@@ -4,7 +4,7 @@ from numbers import Number
 
 import numpy as np
 
-from knnbench.data.column import LISTS, MISWRITTEN_NUMBER
+from knnbench.data.column import MISWRITTEN_NUMBER, is_list
 from knnbench.data.dataset import counted
 from knnbench.data.roles.draft import Draft
 from knnbench.data.table import Table
@@ -20,11 +20,12 @@ def choose_features(table: Table, draft: Draft, keep_ids: bool) -> None:
 def _choose_vectors(table: Table, draft: Draft) -> bool:
     """Whether a column holds vectors. It is then the only feature."""
     columns = table.columns
-    faults = {c: fault for c in draft.features if columns[c].holds_lists and (fault := why_not_vectors(table, c))}
+    lists = [c for c in draft.features if columns[c].holds_lists]
+    faults = {c: fault for c in lists if (fault := why_not_vectors(table, c) or _why_doubtful(table, c, draft))}
     draft.faults += faults.values()
     draft.to_ignore += faults
     draft.features = [c for c in draft.features if c not in faults]
-    vectors = [c for c in draft.features if columns[c].holds_lists]
+    vectors = [c for c in lists if c not in faults]
     if not vectors:
         return False
     if beside := [c for c in draft.features if c not in vectors]:
@@ -32,16 +33,29 @@ def _choose_vectors(table: Table, draft: Draft) -> bool:
     if len(vectors) > 1:
         draft.faults.append(f"{table.titles(vectors)} each hold lists")
         # The advice keeps floats, as whole numbers are more likely tokens.
-        vectors.sort(key=lambda c: np.asarray(columns[c].cells[columns[c].missing.argmin()]).dtype.kind != "f")
+        vectors.sort(key=lambda c: _first_list(table, c).dtype.kind != "f")
         draft.to_ignore += vectors[1:]
     draft.features = vectors[:1]
     return True
 
 
+def _first_list(table: Table, c: int) -> np.ndarray:
+    return np.asarray(table.columns[c].cells[table.columns[c].missing.argmin()])
+
+
+def _why_doubtful(table: Table, c: int, draft: Draft) -> str | None:
+    """Short lists beside many numbers are more likely coordinates or a one-hot label than the vectors."""
+    length = len(_first_list(table, c))
+    numbers = sum(table.columns[other].holds_numbers for other in draft.features)
+    if length > numbers:
+        return None
+    return f"the features may be the lists of {length} in {table.titles([c])}, or the {numbers} columns of numbers"
+
+
 def why_not_vectors(table: Table, c: int) -> str | None:
     """For a column of lists, which may as well be tags or tokens."""
     rows = np.flatnonzero(~table.columns[c].missing)
-    lists = [cell if isinstance(cell, LISTS) else [cell] for cell in table.columns[c].cells[rows]]
+    lists = [cell if is_list(cell) else [cell] for cell in table.columns[c].cells[rows]]
     first_value = next((value for cell in lists for value in cell if value is not None), None)
     if not isinstance(first_value, Number | np.bool_):
         return f"{table.titles([c])} holds lists, but not of numbers"
