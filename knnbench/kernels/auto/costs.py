@@ -20,7 +20,7 @@ MEMORY_SHARE = 0.25  # of what is free, that a tree or codes may take
 
 MOST_TREE_DIMS = 16
 FEWEST_TREE_PAIRS = 150_000  # a search of fewer is over before a tree could repay
-FEWEST_TREE_ROWS = 1000  # for an index
+FEWEST_TREE_ROWS = 512  # a tree over fewer has too few leaves to skip
 UNTRIED_QUERIES = 8  # so few take less time by any tree than `simd` takes to pack the rows
 
 FEWEST_CODED_ROWS, FEWEST_CODED_DIMS, FEWEST_CODED_VALUES = 512, 12, 1 << 16
@@ -49,7 +49,7 @@ def _simd_cost(job: Job) -> float:
     m, n, d, k = job[:4]
     packing = n * min(2.2 * m, 5 + 0.3 * d)
     per_pair = (0.04 + (0.012 if job.is_manhattan and d not in COARSE_DIMS else 0.0045) * d) * _NARROWNESS
-    return packing + m * (100 + 14 * k + 0.22 * math.sqrt(n) * (12 + k) + n * per_pair)
+    return packing + m * (40 + 12 * k + 0.22 * math.sqrt(n) * (12 + k) + n * per_pair)
 
 
 def _leaves_the_cache(job: Job) -> bool:

@@ -27,7 +27,7 @@ def fit(X_train: Array, metric: Metric) -> Searcher:
 def index(X_train: Array, metric: Metric) -> Searcher:
     """For many searches."""
     n, d = X_train.shape
-    if n >= costs.FEWEST_TREE_ROWS and _suits_a_tree(X_train, metric):
+    if _suits_a_tree(X_train, metric):
         tree = TreeSearch(X_train, metric)
         if _has_room(tree, X_train[:0]):
             tree.built(tree.dtype_for(X_train))
@@ -40,7 +40,7 @@ def index(X_train: Array, metric: Metric) -> Searcher:
 
 def _suits_a_tree(X_train: Array, metric: Metric) -> bool:
     n, d = X_train.shape
-    return d <= costs.MOST_TREE_DIMS and n <= MOST_ROWS and metric.name in _TREE_METRICS
+    return d <= costs.MOST_TREE_DIMS and costs.FEWEST_TREE_ROWS <= n <= MOST_ROWS and metric.name in _TREE_METRICS
 
 
 def _fits_easily(size: int) -> bool:
