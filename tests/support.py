@@ -171,6 +171,17 @@ def near_ties(seed, m, d, dtype, scales):
     return X_test.astype(dtype), rng.permutation(X_train).astype(dtype)
 
 
+def lost_in_bytes(end):
+    """The last row is the last query's nearest, but only by values that 8 bits make zeros of, beside a large one.
+
+    Those belong to the query or to the row. All other rows are zero, and so is the centre.
+    """
+    X_test, X_train = np.zeros((2, 30, 4097))
+    spike, flat = np.r_[127, np.full(4096, 0.49)], np.r_[0, np.ones(4096)]
+    X_test[-1], X_train[-1] = (spike, 0.76 * flat) if end == "query" else (4.5 * flat, spike)
+    return X_test, X_train
+
+
 def simulated_run(costs, shapes, noise=0.01, seed=0, op="pairwise"):
     """A run in which each kernel takes `costs[kernel](m, n, d)` seconds, give or take."""
     rng = np.random.default_rng(seed)

@@ -13,10 +13,15 @@ u be the unit roundoff of the sums. Note that 2‖a‖‖b‖ ≤ A + B. A tile 
 So the error is at most ε(A + B), and each kind of tile brings its own r and h. As the error splits into a
 share for each row, one far-away row widens only its own margin. Underflow adds an absolute error far below
 TINY. A huge row, one with A ≥ HUGE, might overflow, so it is packed as zeros and the product says nothing about it.
+
+In 8 bits the worst r is too large to be of use, so each row's own is measured. If rounding moves a by e and b by f,
+2a·b moves by at most 2‖e‖‖b‖ + 2‖a‖‖f‖ + 2‖e‖‖f‖. For any t > 0, 2‖e‖‖b‖ ≤ ‖e‖²/t + tB, and likewise for the rest.
+So a row that moved by a share r has an ε of its own, larger by t + r²/t + r². That is least when t is near r.
 """
 
 RUN = 64  # terms that are summed by themselves, so that h does not grow as d does
 LENGTH = 32000.0
+BYTE_ROUNDING = 0.007  # t: the r of a typical row in 8 bits
 TINY = 2.0**-90
 HUGE = 2.0**110
 

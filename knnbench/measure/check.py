@@ -35,6 +35,7 @@ _PATH_INPUTS = (
     ("twins", (29, 449, 803)),  # rows that are summed in slabs
     ("gaussian", (5, 20011, 23)),  # training rows that the threads share out
     ("tight_clusters", (2003, 9001, 13)),  # a search of its own for each cluster
+    ("gaussian", (401, 12007, 131)),  # the 8-bit screen
 )
 _LONGEST_CALL = 300.0
 

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
-from support import assert_close, assert_exact, assert_exact_search, length_products, near_ties, python
+from support import assert_close, assert_exact, assert_exact_search, length_products, lost_in_bytes, near_ties, python
 
 import knnbench
 from knnbench.data.synthetic import RECIPES, generate
@@ -18,6 +18,7 @@ from knnbench.kernels.simd import tuning
 from knnbench.kernels.simd.codegen import host
 from knnbench.kernels.simd.core import rounding, split
 from knnbench.kernels.simd.search import neighbours
+from knnbench.kernels.simd.search.survey import Survey
 from knnbench.oracle import distances as oracle
 
 DTYPES = ["float32", "float64"]
@@ -49,6 +50,14 @@ def test_the_ends_of_the_range(dtype, metric, end):
     )
     X[::3] *= 0.01 if end == "max" else 3
     assert_exact(X[:80].astype(dtype), X[50:].astype(dtype), 60, metric)
+
+
+@pytest.mark.parametrize(("m", "d"), [(1, 5), (8, 5), (30, 20)])
+def test_a_row_too_short_to_scale_is_still_the_nearest_by_cosine(m, d):
+    X_train = np.random.default_rng(0).normal(size=(600, d))
+    X_test = X_train[:m].copy()
+    X_train[:m] *= 1e-308
+    assert knnbench.search(X_test, X_train, 1, metric="cosine")[1].ravel().tolist() == list(range(m))
 
 
 @pytest.mark.parametrize("k", [1, 2, 33, 129, 400, 1000])
@@ -102,11 +111,15 @@ def test_near_ties_fail_without_the_margin(tmp_path):
     """Or the test above would not be testing the bound."""
     code = """
 from knnbench.kernels.jit import helper
-from knnbench.kernels.simd.search import task
-from support import assert_exact_search, near_ties
+from knnbench.kernels.bound import BYTE_ROUNDING
+from knnbench.kernels.simd.codegen.host import QUAD_PRODUCT
+from knnbench.kernels.simd.search import neighbours, survey, task
+from support import assert_exact_search, lost_in_bytes, near_ties
 from knnbench.data.synthetic import generate
 # Just enough to keep the k-th row itself, which does on ordinary data.
-task.screen_error = helper(lambda d, coarse: 2.0**-23)
+task.screen_error = helper(lambda d, bits: 2.0**-23)
+# In 8 bits, as if every row were rounded as a typical one is.
+task._error = helper(lambda s, row: s.error + 2 * BYTE_ROUNDING if s.bits == 8 else s.error)
 assert_exact_search(*generate("gaussian", 8, 96, 300, "float64"), 4)
 for m, d, scales in [(20, 300, 0), (20, 300, 3), (60, 40, 0), (60, 40, 3)]:  # the last two are screened in 16 bits
     try:
@@ -116,8 +129,14 @@ for m, d, scales in [(20, 300, 0), (20, 300, 3), (60, 40, 0), (60, 40, 3)]:  # t
         print("wrong")
     else:
         print("right")
+neighbours.survey = lambda *_: survey.Survey(suits_bytes=True)
+for end in ["query", "row"] if QUAD_PRODUCT else []:
+    try:
+        assert_exact_search(*lost_in_bytes(end), 1)
+    except AssertionError:
+        print("wrong")
 """
-    assert python(code, NUMBA_CACHE_DIR=str(tmp_path)).split() == ["wrong"] * 4
+    assert python(code, NUMBA_CACHE_DIR=str(tmp_path)).split() == ["wrong"] * (6 if host.QUAD_PRODUCT else 4)
 
 
 @pytest.mark.parametrize("d", [17, 128, 800, 3072])
@@ -172,6 +191,47 @@ def test_masses_of_ties_give_what_ranking_every_row_gives(d, metric, monkeypatch
     for i, query in enumerate(X_test):
         alone = knnbench.search(query[None], X_train, 5, metric=metric, kernel="simd")
         np.testing.assert_array_equal(alone, [part[i : i + 1] for part in found])
+
+
+needs_bytes = pytest.mark.skipif(not host.QUAD_PRODUCT, reason="this CPU has no 8-bit screen")
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("data", RECIPES)
+@pytest.mark.parametrize("advice", [pytest.param("bytes", marks=needs_bytes), "clusters"])
+def test_any_advice_of_the_survey_gives_the_same_answer(advice, data, dtype, metric, monkeypatch):
+    monkeypatch.setattr(tuning, "SMALL_SEARCH_COST", 0)
+    monkeypatch.setattr(tuning, "SEPARATE_SEARCH_SHARE", np.inf)
+    found = Survey(suits_bytes=True) if advice == "bytes" else Survey(leaders=np.arange(0, 900, 90), radius=np.inf)
+    for d in (13, 46, 403):
+        X_test, X_train = generate(data, 61, 900, d, dtype)
+        expected = knnbench.search(X_test, X_train, 7, metric=metric, kernel="simd")
+        with monkeypatch.context() as patch:
+            patch.setattr(neighbours, "survey", lambda *_: found)
+            np.testing.assert_array_equal(knnbench.search(X_test, X_train, 7, metric=metric, kernel="simd"), expected)
+
+
+@needs_bytes
+@pytest.mark.parametrize("end", ["query", "row"])
+def test_the_worst_rounding_to_bytes(end, monkeypatch):
+    monkeypatch.setattr(neighbours, "survey", lambda *_: Survey(suits_bytes=True))
+    assert_exact_search(*lost_in_bytes(end), 1)
+
+
+@pytest.mark.parametrize(
+    ("data", "first"),
+    [pytest.param("gaussian", "BYTES", marks=needs_bytes), ("clusters", "SMALL"), ("duplicates", "COARSE")],
+)
+@pytest.mark.skipif(not host.PAIR_PRODUCT, reason="this CPU has no 16-bit screen")
+def test_the_survey_chooses_the_first_pass(data, first, monkeypatch):
+    levels, (X_test, X_train) = levels_of_search(monkeypatch), generate(data, 2000, 12000, 160, "float32")
+    found = knnbench.search(X_test, X_train, 6, kernel="simd")
+    assert levels[0] == first
+    np.testing.assert_array_equal([part[::200] for part in found], knnbench.search(X_test[::200], X_train, 6))
+    X_train[11001, 5] = np.nan
+    with pytest.raises(ValueError, match="X_train has NaN in row 11001, column 5"):
+        knnbench.search(X_test, np.asfortranarray(X_train), 6, kernel="simd")
 
 
 def test_ties_that_later_rows_break_take_one_pass(monkeypatch):
@@ -271,8 +331,15 @@ def test_search_needs_no_copy_of_either_input(m, n, dtype):
 
 
 @pytest.mark.skipif("avx2" not in host.FEATURES, reason="these are x86 targets")
-@pytest.mark.parametrize(("cpu", "features", "width"), [("haswell", "+avx,+avx2,+fma", 32), ("x86-64", "", 16)])
-def test_narrower_vectors(cpu, features, width):
+@pytest.mark.parametrize(
+    ("cpu", "features", "width", "dtype", "metric"),  # each takes ten seconds to compile
+    [
+        ("haswell", "+avx,+avx2,+fma", 32, "float32", "euclidean"),
+        ("haswell", "+avx,+avx2,+fma", 32, "float64", "manhattan"),
+        ("x86-64", "", 16, "float32", "cosine"),
+    ],
+)
+def test_narrower_vectors(cpu, features, width, dtype, metric):
     code = f"""
 from support import assert_exact
 from knnbench.data.synthetic import RECIPES, generate
@@ -280,8 +347,7 @@ from knnbench.kernels.simd.codegen import host
 assert host.VECTOR_BYTES == {width}
 for data in RECIPES:
     for shape in [(2, 50, 9), (31, 203, 3), (61, 520, 141), (13, 70, 803)]:
-        for dtype, metric in [("float32", "euclidean"), ("float32", "cosine"), ("float64", "manhattan")]:
-            assert_exact(*generate(data, *shape, dtype), 7, metric)
+        assert_exact(*generate(data, *shape, "{dtype}"), 7, "{metric}")
 print("exact")
 """
     assert python(code, NUMBA_CPU_NAME=cpu, NUMBA_CPU_FEATURES=features) == "exact\n"

@@ -9,6 +9,7 @@ import pytest
 
 from knnbench.kernels import jit
 from knnbench.kernels.metrics import EUCLIDEAN
+from knnbench.kernels.simd.codegen import host
 from knnbench.kernels.simd.core import split, tile
 from knnbench.kernels.simd.forms import FORMS
 from knnbench.kernels.simd.pairwise import by_tiles, matrix
@@ -75,8 +76,8 @@ def then(monkeypatch, module, name, spoil):
 
 @pytest.mark.parametrize("path", [*Level, "unscreened", "skipping ties"], ids=lambda path: getattr(path, "name", path))
 def test_a_broken_pass(path, monkeypatch):
-    if path is Level.COARSE and not neighbours.PAIR_PRODUCT:
-        pytest.skip("this CPU has no 16-bit screen")
+    if not {Level.COARSE: host.PAIR_PRODUCT, Level.BYTES: host.QUAD_PRODUCT}.get(path, True):
+        pytest.skip("this CPU has no such screen")
 
     def spoil(finite, queries, block, first, form, level, found):
         if path == "skipping ties":

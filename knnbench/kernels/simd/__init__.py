@@ -7,7 +7,7 @@ time, so nothing ever copies the training set. `core.split` cuts a job into task
 `pairwise` expands ‖a − b‖² on centred rows and recomputes the entries that cancel. Where few dimensions
 or much cancelling make it cheaper, the same tile takes direct differences.
 
-`search` only screens with the tile, in 16-bit integers or float32. It keeps each row that the rounding
+`search` only screens with the tile, in 8-bit or 16-bit integers or float32. It keeps each row that the rounding
 bound (`core.rounding`) cannot rule out, and ranks those in float64 (`core.exact`). The screen thus decides
 how long a search takes, never what it returns.
 

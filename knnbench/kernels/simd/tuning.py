@@ -11,6 +11,7 @@ from knnbench.kernels.simd.codegen.host import FEATURES, ROWS, VECTOR_BYTES
 
 BLOCK_BYTES = 6144 * VECTOR_BYTES  # of packed training rows, to stay in L2, which has grown with the vector width
 PREFETCH_VALUES = 1024  # from the start of the next panel; the CPU's own prefetcher takes over from there
+READ_AHEAD_BYTES = 4096  # of rows that are being packed
 TEST_ROW_BYTES = 24 << 20  # that all threads together may hold for their test rows
 MOST_TEST_ROWS = 2400  # in a task; more repay it no better, and push its workspace out of the cache
 CONVERTED_BYTES = 16 << 20  # that all threads together may hold of rows that were gathered or converted
@@ -42,6 +43,7 @@ ROW_BATCH = 64  # training rows that stay in the cache while each test row meets
 WRITING_COST = 24  # of finishing and storing one float32 distance
 TEST_ROW_COST_PER_DIM = 40
 DIRECT_DIMS = 16  # up to here, direct differences are no slower than the expansion
+CACHED_RESULT = 1 << 17  # entries; those of a larger result are fetched while their tile is summed
 SLAB_DIMS = 6 * RUN  # that the tile sums at a time, where rows are more than twice as long
 CANCELLING_SAMPLES = 128  # pairs that are tried to see how many entries would cancel
 PAIRS_PER_SAMPLE = 100  # in the smallest matrix that repays the sampling
@@ -57,8 +59,20 @@ COARSE_QUERIES = 2 * ROWS  # from here, rounding the rows to 16 bits repays
 COARSE_DIMS = range(12, 6144)  # with fewer it saves nothing, and with more it rules out too little
 NEIGHBOUR_COST, NEIGHBOUR_COST_PER_DIM = 6000, 24  # of finding and ranking each of a query's k
 HIT_COST = 1200  # of putting a row on a shortlist, and the hits like it that follow
-RANK_COST, RANK_COST_PER_BYTE = 2000, 5  # of listing a row and of its exact distance
+RANK_COST, RANK_COST_PER_DIM = 2000, 24  # of listing a row and of its exact distance
+BYTE_CROWD = 24  # rows for each neighbour that a shortlist may hold, where the screen is in 8 bits
+THINNING_COST, THINNING_COST_PER_NEIGHBOUR = 8000, 600  # of finding the k-th bound in a shortlist, and using it
 COUNTING_SORT_VECTORS = 16  # the longest run that is sorted by counting; longer ones are merged
+
+# The survey before a large search
+
+SURVEY_COST, SURVEY_QUERIES, SURVEY_ROWS = 300_000_000, 96, 4096  # the least that repay it
+SAMPLE_SHARE = 16  # it reads at most one training row in so many
+STEEPENING = 1.3  # how much faster the count of rows grows with distance at the k-th neighbour than in the sample
+# Rows form clusters if the squares within one are under this share of the typical, and differ by less than this factor.
+CLUSTER_SQUARE, CLUSTER_GROWTH = 1 / 12, 1.8
+SEPARATE_SEARCH_COST, QUERIES_PER_CLUSTER = 100_000_000, 6  # what each cluster must have of the whole search
+SEPARATE_SEARCH_SHARE = 0.4  # of the pairs, up to which a search apart, in float32, beats the usual one
 
 # Queries that stall the screen
 
@@ -74,6 +88,7 @@ CLUSTER_COST_PER_VALUE = 25  # of the training set, in which its rows must be fo
 GATHERING_COST_IN_ROWS = 40  # gathering and packing a row takes as long as this many queries do against it
 SMALLEST_CLUSTER = 3  # queries
 CLUSTER_RADIUS = 3  # in median distances from the cluster's queries to its leader
-CLUSTER_BATCH_VALUES = 1 << 20  # distances to leaders that are held at once
+LEADER_BATCH = 36  # whose distances to the queries are taken at a time
+CLUSTER_BATCH_VALUES = 1 << 22  # distances to leaders that are held at once
 COPY_BLOCK_VALUES = 1 << 21  # of rows among which copies are counted, so that the hash table stays small
 SURPLUS_SHARE = 0.01  # of the rows, from which leaving out their copies repays gathering the rest

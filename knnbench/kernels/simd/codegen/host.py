@@ -33,3 +33,6 @@ elif VECTOR_BYTES == 32 and "avxvnni" in FEATURES:
     PAIR_PRODUCT = "llvm.x86.avx512.vpdpwssd.256", True
 elif VECTOR_BYTES == 32 and "avx2" in FEATURES:
     PAIR_PRODUCT = "llvm.x86.avx2.pmadd.wd", False
+
+# The same for four 8-bit integers, unsigned by signed. Only VNNI has one that cannot overflow.
+QUAD_PRODUCT = PAIR_PRODUCT[0].replace("wssd", "busd") if PAIR_PRODUCT and PAIR_PRODUCT[1] else None

@@ -16,6 +16,7 @@ from knnbench.kernels.simd.codegen.host import PANEL_BYTES
 from knnbench.kernels.simd.codegen.vectors import (
     F32,
     F64,
+    I8,
     I64,
     Address,
     Code,
@@ -28,6 +29,7 @@ from knnbench.kernels.simd.codegen.vectors import (
 )
 from knnbench.kernels.simd.codegen.workspace import Piece
 from knnbench.kernels.simd.core.exact import is_finite, unit_factor
+from knnbench.kernels.simd.tuning import READ_AHEAD_BYTES
 
 _MOST_LANES = lanes_of(F32)
 
@@ -44,12 +46,13 @@ class Staging(NamedTuple):
     rows: Address  # one vector's worth of rows, each padded to whole vectors, on their way into a panel
     squares: Address  # the squared lengths of the rows last packed
     shifts: Address  # what rounding them to a grid left for the bounds to add
+    errors: Address  # what rounding them to 8 bits adds to each one's ε
 
 
 @section
 def staging_for(real: Any, d: int) -> Staging:
     per_row = Piece(np.float64, PANEL_BYTES // 4)
-    return Staging(rows=Piece(real, (d + 2 * _MOST_LANES) * _MOST_LANES), squares=per_row, shifts=per_row)
+    return Staging(Piece(real, (d + 2 * _MOST_LANES) * _MOST_LANES), per_row, per_row, per_row)
 
 
 @generated(types.int64)
@@ -63,6 +66,7 @@ def _stage(code: Code, row: Pointer, d: Value, factor: Value, centre: Pointer, g
     lanes = lanes_of(out.element)
 
     def move(position: Value, mask: Value | None) -> None:
+        ((row + position).view(I8) + READ_AHEAD_BYTES).prefetch()
         values = (row + position).reals(F64, lanes, mask)
         moved = ((values * factor - (centre + position).load(lanes)) * gain).to(out.element)
         (out + position).store(mask.choose(moved, 0) if mask else moved)

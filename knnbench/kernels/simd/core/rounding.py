@@ -21,9 +21,10 @@ def _roundings(d: int) -> int:
 
 
 @helper
-def screen_error(d: int, coarse: bool) -> float:
-    if coarse:  # rows are rounded to integers, whose sum is exact and cannot overflow
-        return _screen_error(math.sqrt(d) / (2 * LENGTH), 8.0)
+def screen_error(d: int, bits: int) -> float:
+    """Of a tile in this many bits. The sums of integers are exact. In 8 bits, each row adds an error of its own."""
+    if bits < 32:
+        return _screen_error(math.sqrt(d) / (2 * LENGTH) if bits == 16 else 0.0, 8.0)
     return _screen_error(0.0, 2.0 * (_roundings(d) + 1))  # the sum starts from B, which at most doubles h
 
 

@@ -6,7 +6,7 @@ from knnbench.kernels.jit import helper
 from knnbench.kernels.simd.codegen.vectors import I32, I64, Address, Code, Pointer, Value, generated, lanes_of
 
 # Up to this many are compared all with all, which takes no branch.
-_FEW = 32
+FEW = 32
 
 
 @generated(types.int64)
@@ -37,13 +37,13 @@ def _copy_one_side(code: Code, values: Pointer, count: Value, pivot: Value, belo
 
 
 @generated(lambda values, *_: values.dtype)
-def _kth_of_few(code: Code, values: Pointer, count: Value, k: Value) -> Value:
+def kth_of_few(code: Code, values: Pointer, count: Value, k: Value) -> Value:
     """The greatest value that fewer than k others lie below."""
-    own = values.load(_FEW)
-    below = code.variables([code.constant(0, I32 if lanes_of(own.element) == lanes_of(I32) else I64, _FEW)])
+    own = values.load(FEW)
+    below = code.variables([code.constant(0, I32 if lanes_of(own.element) == lanes_of(I32) else I64, FEW)])
     with code.loop(0, count) as position:
         below[0] = (own > (values + position).load()).choose(below[0] + 1, below[0])
-    among_first = (below[0] < k) & code.first_lanes(count, _FEW)
+    among_first = (below[0] < k) & code.first_lanes(count, FEW)
     return among_first.choose(own, -float("inf") if own.is_real else 0).folded(Value.max)
 
 
@@ -51,7 +51,7 @@ def _kth_of_few(code: Code, values: Pointer, count: Value, k: Value) -> Value:
 def kth_least(values: Address, count: int, k: int, scratch: Address) -> float:
     """Counting from 1. Integers must not be negative. Both buffers are read past `count`, by up to 32 values."""
     state = count
-    while count > _FEW:
+    while count > FEW:
         # Scattered places, so that no order of the values makes every pivot a bad one.
         state = (state * 1103515245 + 12345) & 0x7FFFFFFF
         third = count // 3
@@ -64,4 +64,4 @@ def kth_least(values: Address, count: int, k: int, scratch: Address) -> float:
         if k <= 0:
             return pivot
         values, count = scratch, kept
-    return _kth_of_few(values, count, k)
+    return kth_of_few(values, count, k)

@@ -33,12 +33,15 @@ class Grid(NamedTuple):
     trains: list[slice]
 
 
-def split(m: int, n: int, costs: Costs, test_row_bytes: int, most_train_parts: int) -> Grid:
-    """Every task packs its own rows, so cutting either side repeats work on the other. The cheapest grid wins."""
+def split(m: int, n: int, costs: Costs, test_row_bytes: int, most_train_parts: int, jobs: int = 1) -> Grid:
+    """Every task packs its own rows, so cutting either side repeats work on the other. The cheapest grid wins.
+
+    The threads are shared among `jobs` that run side by side.
+    """
     fits_a_task = m * test_row_bytes < tuning.TEST_ROW_BYTES and m <= tuning.MOST_TEST_ROWS
     if fits_a_task and costs.of_task(m, n) < 2 * tuning.THREAD_COST:
         return Grid(1, [slice(0, m)], [slice(0, n)])
-    return _cheapest(m, n, costs, test_row_bytes, most_train_parts, thread_count())
+    return _cheapest(m, n, costs, test_row_bytes, most_train_parts, max(1, thread_count() // jobs))
 
 
 @lru_cache(maxsize=64)

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from itertools import product
 
 from knnbench.kernels.bound import RUN
-from knnbench.kernels.simd.codegen.host import PAIR_PRODUCT, ROWS, VECTORS
+from knnbench.kernels.simd.codegen.host import PAIR_PRODUCT, QUAD_PRODUCT, ROWS, VECTORS
 from knnbench.kernels.simd.codegen.vectors import I16, I32, Code, Pointer, Value, lanes_of
 
 Step = Callable[[Value, Value, Value], Value]
@@ -33,6 +33,11 @@ def add_pair_products(a: Value, b: Value, so_far: Value) -> Value:
     if accumulates:
         return a.code.call(name, so_far.raw.type, so_far.raw, a.raw, b.raw)
     return so_far + a.code.call(name, so_far.raw.type, a.view(I16).raw, b.view(I16).raw)
+
+
+def add_quad_products(a: Value, b: Value, so_far: Value) -> Value:
+    assert QUAD_PRODUCT
+    return a.code.call(QUAD_PRODUCT, so_far.raw.type, so_far.raw, a.raw, b.raw)
 
 
 def add_pair_maxima(a: Value, b: Value, so_far: Value) -> Value:

@@ -9,7 +9,7 @@ from knnbench.kernels.jit import helper, inlined
 from knnbench.kernels.metrics import COSINE
 from knnbench.kernels.simd.codegen.vectors import F64, Address, Code, Pointer, Value, generated
 from knnbench.kernels.simd.core import tile
-from knnbench.kernels.simd.core.exact import QUICK_ERROR, quick_product, sum_of_squares, unit_factor
+from knnbench.kernels.simd.core.exact import QUICK_DIMS, QUICK_ERROR, quick_product, sum_of_squares, unit_factor
 from knnbench.kernels.simd.core.pack import Frame
 from knnbench.kernels.simd.forms import euclidean
 from knnbench.kernels.simd.forms.form import MetricForm
@@ -50,11 +50,24 @@ def _quick_square(code: Code, a: Pointer, b: Pointer, d: Value) -> Value:
 
 
 @inlined
+def _quick_distance(a: Address, b: Address, d: int, a_factor: float) -> float:
+    square = _quick_square(a, b, d) if d <= QUICK_DIMS // 2 else 0.0  # as two sums share the tolerance
+    if _fits_float32(square, a_factor):
+        return min(max(1 - quick_product(a, b, d) * a_factor / math.sqrt(square), 0.0), 2.0)
+    return _distance(a, b, d, a_factor, unit_factor(b, d))
+
+
+@inlined
+def _fits_float32(b_square: float, a_factor: float) -> bool:
+    inverse = a_factor * a_factor
+    return (b_square > TINY) & (b_square < HUGE) & (inverse * HUGE > 1) & (inverse * TINY < 1)
+
+
+@inlined
 def _is_farther(a: Address, b: Address, d: int, a_factor: float, limit: float) -> bool:
     """Is a·b/‖a‖ < (1 − limit)‖b‖? Both sides are squared, keeping their signs, which spares a root."""
     along, square, cosine = quick_product(a, b, d) * a_factor, _quick_square(a, b, d), 1 - limit - 2 * QUICK_ERROR
-    in_range = (square > TINY) & (square < HUGE) & (a_factor * a_factor * HUGE > 1) & (a_factor * a_factor * TINY < 1)
-    return (along * abs(along) < cosine * abs(cosine) * square) & in_range
+    return (along * abs(along) < cosine * abs(cosine) * square) & _fits_float32(square, a_factor)
 
 
 @inlined
@@ -67,7 +80,7 @@ FORM = MetricForm(
     metric=COSINE,
     unit_rows=True,
     distance=_distance,
-    quick_distance=_distance,
+    quick_distance=_quick_distance,
     is_farther=_is_farther,
     factor=unit_factor,
     exact_step=tile.add_squared_difference,
@@ -76,8 +89,9 @@ FORM = MetricForm(
     test_gain=-1.0,
     finish=lambda sums: (sums + 1).max(0).min(2),
     screen_step=tile.add_product,
+    has_byte_screen=True,
     query_gain=-2.0,
-    huge_row_term=HUGE / 2,
+    huge_row_term=-16 * HUGE,  # only a row too short to scale counts as huge, and it may well be the nearest
     row_terms=euclidean.row_terms,
     query_terms=euclidean.query_terms,
     screened=_screened,

@@ -60,7 +60,7 @@ def _extreme_product(a: Address, b: Address, d: int, plain: float) -> float:
 
 
 @inlined
-def _quick_distance(a: Address, b: Address, d: int, a_factor: float, b_factor: float) -> float:
+def _quick_distance(a: Address, b: Address, d: int, a_factor: float) -> float:
     found = quick_product(a, b, d) if d <= QUICK_DIMS else 0.0
     return -found if TINY < abs(found) < math.inf else _distance(a, b, d, 1.0, 1.0)
 

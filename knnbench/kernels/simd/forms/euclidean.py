@@ -47,13 +47,13 @@ def _square(a: Address, b: Address, d: int, a_factor: float, b_factor: float) ->
 
 
 @inlined
-def _quick_distance(a: Address, b: Address, d: int, a_factor: float, b_factor: float) -> float:
+def _quick_distance(a: Address, b: Address, d: int, a_factor: float) -> float:
     square = squared_gap(a, b, d) if d <= QUICK_DIMS else 0.0
     return math.sqrt(square) if TINY < square < math.inf else _distance(a, b, d, 1.0, 1.0)
 
 
 @inlined
-def _quick_square(a: Address, b: Address, d: int, a_factor: float, b_factor: float) -> float:
+def _quick_square(a: Address, b: Address, d: int, a_factor: float) -> float:
     square = squared_gap(a, b, d) if d <= QUICK_DIMS else 0.0
     return square if TINY < square < math.inf else _square(a, b, d, 1.0, 1.0)
 
@@ -101,6 +101,7 @@ FORM = MetricForm(
     expands=True,
     underflows=True,
     screen_step=tile.add_product,
+    has_byte_screen=True,
     query_gain=-2.0,
     huge_row_term=HUGE / 2,
     row_terms=row_terms,

@@ -36,7 +36,7 @@ class MetricForm(Static):
 
     # (a, b, d, a's factor, b's factor) → the distance in float64, on any finite rows; otherwise NaN.
     distance: Compiled
-    # The same to within the tolerance of pairwise, where that is quicker.
+    # (a, b, d, a's factor) → the same to within the tolerance of pairwise, where that is quicker.
     quick_distance: Compiled
     # (row, d) → what `distance` needs of each row, so that it is worked out once.
     factor: Compiled = _no_factor
@@ -63,6 +63,7 @@ class MetricForm(Static):
     coarse_step: Step = add_pair_products
     quantize: Compiled = by_length
     grid: Compiled = _no_grid  # (queries, m, d, their frame) → its step, if all rows share a grid
+    has_byte_screen: bool = False  # in 8 bits too, which needs a bound of the form ε(A + B)
     query_gain: float
     # Whether to move the queries as the training rows are moved. If not, they are only scaled to length 1.
     moves_queries: bool = True

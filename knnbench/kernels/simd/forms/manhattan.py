@@ -35,7 +35,7 @@ def _distance(a: Address, b: Address, d: int, a_factor: float, b_factor: float) 
 
 
 @inlined
-def _quick_distance(a: Address, b: Address, d: int, a_factor: float, b_factor: float) -> float:
+def _quick_distance(a: Address, b: Address, d: int, a_factor: float) -> float:
     found = _quick_sum(a, b, d) if d <= QUICK_DIMS else math.inf
     return found if found < math.inf else _distance(a, b, d, 1.0, 1.0)
 

@@ -22,13 +22,9 @@ def fill_by_rows(metric: Metric) -> Compiled:
         for first in range(left, right, ROW_BATCH):
             for i in range(top, bottom):
                 a, row = at(X_test, i * d), at(out, i * n)
-                factor, ahead = form.factor(a, d), form.factor(at(X_train, first * d), d)
+                factor = form.factor(a, d)
                 for j in range(first, min(first + ROW_BATCH, right)):
-                    # A row's factor is worked out one step early, so that the wait for its root overlaps other work.
-                    own = ahead
-                    if j + 1 < right:
-                        ahead = form.factor(at(X_train, (j + 1) * d), d)
-                    row[j] = found = form.quick_distance(a, at(X_train, j * d), d, factor, own)
+                    row[j] = found = form.quick_distance(a, at(X_train, j * d), d, factor)
                     finite &= found == found
         return finite
 

@@ -11,7 +11,7 @@ from knnbench.kernels.jit import Compiled, compiled, helper
 from knnbench.kernels.metrics import Metric
 from knnbench.kernels.simd import tuning
 from knnbench.kernels.simd.codegen.host import PANEL_BYTES, ROWS
-from knnbench.kernels.simd.codegen.vectors import Address, at, lowest_bit
+from knnbench.kernels.simd.codegen.vectors import Address, at, lowest_bit, prefetch
 from knnbench.kernels.simd.codegen.workspace import Piece, allocate, keep_alive
 from knnbench.kernels.simd.core.centre import find_centre
 from knnbench.kernels.simd.core.exact import squared_gap
@@ -87,6 +87,9 @@ def fill_by_tiles(metric: Metric) -> Compiled:
                     for p in range(0, count, width):
                         strip, panel = at(w.strips, first * d + c * ROWS), at(w.panels, p * d + c * width)
                         sums = at(w.sums, first * block + p * ROWS if slab < d else 0)
+                        if c + depth == d and out.size > tuning.CACHED_RESULT:
+                            for i in range(top + first, min(top + first + ROWS, bottom)):
+                                prefetch(at(out, i * n + start + p + width), width)  # the next tile's entries
                         sum_tile(form, expanded, strip, panel, depth, sums, c > 0)
                         if c + depth < d:
                             continue
@@ -108,7 +111,7 @@ def fill_by_tiles(metric: Metric) -> Compiled:
 
 @helper
 def _recomputed(form: MetricForm, a: Address, b: Address, d: int) -> float:
-    return form.quick_distance(a, b, d, form.factor(a, d), form.factor(b, d))
+    return form.quick_distance(a, b, d, form.factor(a, d))
 
 
 @helper

@@ -84,14 +84,12 @@ def rank(
     if not count:
         return True
     (train, d, first_index), (work, spare) = block, sorting
-    factor, ahead = form.factor(query, d), form.factor(at(train, rows[0] * d), d)
-    worst, kept, finite = best.distances[k - 1], 0, True
+    factor, worst, kept, finite = form.factor(query, d), best.distances[k - 1], 0, True
+    for position in range(count):  # apart, so that the waits for their roots overlap
+        spare.distances[position] = form.factor(at(train, rows[position] * d), d)
     for position in range(count):
-        # A row's factor is worked out one step early, so that the wait for its root overlaps other work.
-        row, own = rows[position], ahead
-        if position + 1 < count:
-            ahead = form.factor(at(train, rows[position + 1] * d), d)
-        found = form.distance(query, at(train, row * d), d, factor, own)
+        row = rows[position]
+        found = form.distance(query, at(train, row * d), d, factor, spare.distances[position])
         work.distances[kept], work.indices[kept] = found, first_index + row
         kept += (found < worst) | (found == worst) & (first_index + row < best.indices[k - 1])
         finite &= found == found

@@ -38,11 +38,17 @@ class RowReader:
         return RowReader(self.matrix, self.dtype, self.numbers(positions))
 
     def read(self, positions: slice | Array) -> Array:
-        return as_native(self.matrix[self.numbers(positions)], self.dtype)
+        return as_native(self._rows(positions), self.dtype)
 
-    def read_as_stored(self, positions: slice) -> Array:
+    def read_as_stored(self, positions: slice | Array) -> Array:
         """Without widening float16 or 8-bit values, which compiled code does in its registers."""
-        return as_native(self.matrix[self.numbers(positions)], self._stored).view(_VIEWS[self._stored])
+        return as_native(self._rows(positions), self._stored).view(_VIEWS[self._stored])
+
+    def _rows(self, positions: slice | Array) -> Array:
+        numbers, flags = self.numbers(positions), self.matrix.flags
+        # `take` is several times as quick as indexing, but would first copy a matrix of any other layout.
+        can_take = flags.c_contiguous and flags.aligned and not isinstance(numbers, slice)
+        return self.matrix.take(numbers, axis=0) if can_take else self.matrix[numbers]
 
     def blocks(self, part: slice, rows: int) -> Iterator[slice]:
         return (slice(start, min(start + rows, part.stop)) for start in range(part.start, part.stop, rows))

@@ -32,14 +32,16 @@ class _Found(NamedTuple):
     stalled_at: Array
 
 
-def scan(test: RowReader, train: RowReader, form: MetricForm, level: Level, result: Neighbours) -> Stalled | None:
-    """Write to `result` the neighbours of each query that does not stall."""
+def scan(
+    test: RowReader, train: RowReader, form: MetricForm, level: Level, result: Neighbours, jobs: int = 1
+) -> Stalled | None:
+    """Write to `result` the neighbours of each query that does not stall. `jobs` such passes run side by side."""
     m, n, d, k = test.count, train.count, train.width, result[0].shape[1]
     costs = _costs(train, m, k, level)
-    held_bytes = query_bytes(d, k) + (0 if test.is_ready else d * test.dtype.itemsize)
+    held_bytes = query_bytes(d, k, level.bits) + (0 if test.is_ready else d * test.dtype.itemsize)
     if level is Level.EXHAUSTIVE:
         held_bytes += 4 * d  # it holds them in float64
-    threads, test_parts, train_parts = split(m, n, costs, held_bytes, max(1, n // (k + tuning.ROW_BATCH)))
+    threads, test_parts, train_parts = split(m, n, costs, held_bytes, max(1, n // (k + tuning.ROW_BATCH)), jobs)
     stalls = []
 
     def search(task: tuple[slice, slice]) -> _Found:
@@ -73,7 +75,7 @@ def scan(test: RowReader, train: RowReader, form: MetricForm, level: Level, resu
 def _costs(train: RowReader, m: int, k: int, level: Level) -> Costs:
     d = train.width
     return Costs(
-        pair=d // 2 if level is Level.COARSE else d if level is Level.FINE else tuning.TIED_COST_PER_DIM * d,
+        pair=d * level.bits // 32 if level <= Level.FINE else tuning.TIED_COST_PER_DIM * d,
         test_row=k * (tuning.NEIGHBOUR_COST + tuning.NEIGHBOUR_COST_PER_DIM * d),
         train_row=0 if train.in_place else tuning.CONVERTING_COST_PER_DIM * d,
         part_bytes=16 * m * k,
@@ -88,13 +90,13 @@ def _block_rows(train: RowReader, m: int, k: int, costs: Costs, threads: int) ->
     return max(rows, tuning.LEAST_BLOCK_ROWS + 4 * k)
 
 
-@np.errstate(over="ignore")
-def scan_small(X_test: Array, X_train: Array, form: MetricForm, k: int) -> Neighbours:
-    """For inputs that are ready to read, and so small that planning would take longer than the search."""
-    found = _nothing_found(len(X_test), k)
-    if not _search_block(X_test, X_train, 0, form, Level.SMALL, found):
-        require_finite_inputs(X_test, X_train)
-    return form.from_searched(found.distances).astype(X_test.dtype, copy=False), found.indices
+def scan_small(queries: Array, rows: Array, form: MetricForm, k: int) -> Neighbours | None:
+    """For rows that are ready to read, and so few that planning would take longer than the search.
+
+    The distances are in float64, and as searched. None if an input is not finite.
+    """
+    found = _nothing_found(len(queries), k)
+    return found[:2] if _search_block(queries, rows, 0, form, Level.SMALL, found) else None
 
 
 def _nothing_found(m: int, k: int) -> _Found:

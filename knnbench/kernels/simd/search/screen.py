@@ -13,22 +13,27 @@ from knnbench.kernels.simd.codegen.workspace import keep_alive
 from knnbench.kernels.simd.core.exact import unit_factor
 from knnbench.kernels.simd.forms.form import MetricForm
 from knnbench.kernels.simd.search.ranking import NOBODY, Block, Ranked, rank
-from knnbench.kernels.simd.search.shortlist import Shortlist, limit_from_uppers, tighten
-from knnbench.kernels.simd.search.steps import WIDTH, Operand, coarse_tile, fine_tile, keep_least, lanes_under
+from knnbench.kernels.simd.search.shortlist import Shortlist, keep_under, limit_from_uppers, put_likeliest_last, tighten
+from knnbench.kernels.simd.search.steps import WIDTH, Hits, LeastUppers, Operand, fine_tile, integer_tile, lanes_under
 from knnbench.kernels.simd.search.task import Task, limit_from_distance, pack_panel, pack_strip, shortlist, start_task
 
 
 class Level(IntEnum):
     """How a pass screens, and when it lets a query stall."""
 
-    COARSE = auto()  # in 16 bits; a query stalls as soon as another way is likely to be quicker
+    BYTES = auto()  # in 8 bits; a query stalls as soon as another way is likely to be quicker
+    COARSE = auto()  # in 16 bits; likewise
     FINE = auto()  # in float32; likewise
     PATIENT = auto()  # in float32; a query stalls only if a large share of the rows tie
     SMALL = auto()  # in float32; no query stalls
     EXHAUSTIVE = auto()  # no screen
 
+    @property
+    def bits(self) -> int:
+        return 8 if self is Level.BYTES else 16 if self is Level.COARSE else 32
 
-_COARSE, _FINE, _PATIENT = int(Level.COARSE), int(Level.FINE), int(Level.PATIENT)
+
+_BYTES, _COARSE, _FINE, _PATIENT = map(int, (Level.BYTES, Level.COARSE, Level.FINE, Level.PATIENT))
 # In place of the row at which a query stalled: it was on a mass of rows at its k-th distance.
 TIED = NOBODY
 # What is done with a list that stays crowded. To skip ties is to rank it and then list only rows that are
@@ -46,19 +51,20 @@ def screen(form: MetricForm) -> Compiled:
 
         For a query that stalls, `stalled_at` gets TIED, or a row that the screen could not tell from the query.
         """
-        s, memory, centre_memory = start_task(form, queries, train, distances.shape[1], level == _COARSE)
+        bits = 8 if level == _BYTES else 16 if level == _COARSE else 32
+        s, memory, centre_memory = start_task(form, queries, train, distances.shape[1], bits)
         best = Ranked(at(distances, 0), at(indices, 0))
         for first in range(0, s.m, ROWS):
             if not pack_strip(form, s, first):
                 return False
             for i in range(first, first + ROWS):
                 s.limits[i], s.counts[i], s.ranked[i], s.skipped_from[i] = -math.inf, 0, 0, math.inf
+                s.tightened_at[i] = 2 * s.k + WIDTH // 2
                 if i < s.m and stalled_at[i] < 0:
                     _enter(form, s, i, distances[i, s.k - 1])
 
         n_panels = (s.n + WIDTH - 1) // WIDTH
         stride, number, ranked = _scattering_stride(n_panels), 0, 0
-        rank_cost = tuning.RANK_COST + tuning.RANK_COST_PER_BYTE * s.d * queries.itemsize
         for done in range(0, n_panels, s.block):
             n_held = min(s.block, n_panels - done)
             for place in range(n_held):
@@ -70,7 +76,7 @@ def screen(form: MetricForm) -> Compiled:
                 if done == 0:
                     _set_first_limits(form, s, first, n_held)
                 for place in range(n_held if _is_active(s, first) else 0):
-                    hits = _tile(form, s, first, place, at(s.limits, first))
+                    hits = _tile(form, s, first, place, Hits(at(s.limits, first), s.spill))
                     while hits:
                         i = first + lowest_bit(hits)
                         hits &= hits - 1
@@ -80,7 +86,7 @@ def screen(form: MetricForm) -> Compiled:
                         ranked += s.counts[i]
                         s.ranked[i] += s.counts[i]
                         seen, width = (done + place + 1) * WIDTH, _widest_bounds(s, i)
-                        remedy = _remedy(form, s, i, level, ranked, seen, rank_cost, width)
+                        remedy = _remedy(form, s, i, level, ranked, seen, width)
                         if remedy in (_STALL, _GIVE_UP):
                             leader = first_index + _first_bounded(shortlist(s, i), s.counts[i])
                             stalled_at[i] = leader if remedy == _STALL else TIED
@@ -91,7 +97,7 @@ def screen(form: MetricForm) -> Compiled:
                             s.limits[i] = s.skipped_from[i] = min(s.limits[i], limit - 1.5 * width)
 
         for i in range(s.m):
-            if s.counts[i] > s.k:
+            if (s.counts[i] - s.k) * _rank_cost(s) > _thinning_cost(s):
                 s.counts[i], _ = tighten(shortlist(s, i), s.counts[i], s.k, s.test.lower[i], s.limits[i])
             if _rank_shortlist(form, s, i, best, first_index) > s.skipped_from[i]:
                 stalled_at[i] = TIED
@@ -131,13 +137,14 @@ def _is_active(s: Task, first: int) -> bool:
 
 
 @section
-def _tile(form: MetricForm, s: Task, first: int, place: int, limits: Address) -> int:
-    strip = Operand(at(s.test.values, first * s.depth), at(s.test.steps, first))
-    panel = Operand(at(s.held.values, place * s.depth * WIDTH), at(s.held.steps, place * WIDTH))
-    starts = at(s.held.lower, place * WIDTH)
-    if s.coarse:
-        return coarse_tile(form, strip, panel, s.depth, starts, limits, s.spill)
-    return fine_tile(form, strip, panel, s.depth, starts, limits, s.spill)
+def _tile(form: MetricForm, s: Task, first: int, place: int, asked: Hits | LeastUppers) -> int:
+    strip = Operand(at(s.test.values, first * s.depth), at(s.test.steps, first), s.test.sums)
+    row = place * WIDTH
+    panel = Operand(at(s.held.values, row * s.depth), at(s.held.steps, row), at(s.held.sums, row))
+    starts = at(s.held.lower, row)
+    if s.bits < 32:
+        return integer_tile(form, s.bits, strip, panel, s.depth, starts, asked)
+    return fine_tile(form, strip, panel, s.depth, starts, asked)
 
 
 @section
@@ -150,18 +157,16 @@ def _set_first_limits(form: MetricForm, s: Task, first: int, n_held: int) -> Non
     sets = (2 * s.k + WIDTH - 1) // WIDTH
     sampled = min(n_held, tuning.HIT_COST * (s.k + 4) // ((s.depth + 6) * WIDTH))  # for about what the hits would cost
     if sampled > sets:
-        no_limits = s.staging.rows  # free between blocks
-        for r in range(ROWS):
-            no_limits[r] = math.inf
+        # The lists are still empty, so their upper bounds lend the room.
+        for i in range(first, first + ROWS):
+            for position in range(sets * WIDTH):
+                s.lists.upper[i * s.room + position] = math.inf
         for place in range(sampled):
-            _tile(form, s, first, place, no_limits)
-            margins = at(s.held.margin, place * WIDTH)
-            for i in range(first, min(first + ROWS, s.m)):
-                least = at(s.lists.upper, i * s.room + place % sets * WIDTH)
-                keep_least(at(s.spill, (i - first) * WIDTH), margins, s.test.margin[i], least, place < sets)
+            least = at(s.lists.upper, first * s.room + place % sets * WIDTH)
+            _tile(form, s, first, place, LeastUppers(at(s.held.margin, place * WIDTH), least, s.room))
         for i in range(first, min(first + ROWS, s.m)):
-            limit = limit_from_uppers(at(s.lists.upper, i * s.room), sets * WIDTH, s.k, s.test.lower[i])
-            s.limits[i] = min(s.limits[i], limit)
+            own = s.test.lower[i] - s.test.margin[i]
+            s.limits[i] = min(s.limits[i], limit_from_uppers(at(s.lists.upper, i * s.room), sets * WIDTH, s.k, own))
 
 
 @section
@@ -175,32 +180,51 @@ def _record_hits(s: Task, i: int, sums: Address, place: int) -> bool:
         listed.rows[count], listed.lower[count] = s.firsts[place] + j, sums[j]
         listed.upper[count] = sums[j] + s.held.margin[place * WIDTH + j] + s.test.margin[i]
         count += 1
-    roomy = count < s.crowded
+    roomy = count < s.tightened_at[i]
     if not roomy:
         count, s.limits[i] = tighten(listed, count, s.k, s.test.lower[i], s.limits[i])
         roomy = count <= s.crowded - (s.crowded - s.k) // 4
+        s.tightened_at[i] = min(count + max(count // 2, s.k + WIDTH // 2), s.crowded)
     s.counts[i] = count
     return roomy
+
+
+@section
+def _rank_cost(s: Task) -> int:
+    return tuning.RANK_COST + tuning.RANK_COST_PER_DIM * s.d
+
+
+@section
+def _thinning_cost(s: Task) -> int:
+    return tuning.THINNING_COST + tuning.THINNING_COST_PER_NEIGHBOUR * s.k
 
 
 @section
 def _rank_shortlist(form: MetricForm, s: Task, i: int, best: Ranked, first_index: int) -> float:
     """Returns the limit that the query's k-th distance now sets."""
     own = Ranked(at(best.distances, i * s.k), at(best.indices, i * s.k))
-    query, rows = at(s.queries, i * s.d), at(s.lists.rows, i * s.room)
-    rank(form, query, Block(s.train, s.d, first_index), rows, s.counts[i], own, s.k, s.sorting)
-    limit = limit_from_distance(form, s, i, own.distances[s.k - 1])
-    s.limits[i], s.counts[i] = min(s.limits[i], limit), 0
-    return limit
+    query, listed, count = at(s.queries, i * s.d), shortlist(s, i), s.counts[i]
+    # The exact distances of the likeliest rows give a lower limit than their bounds did, which spares many others.
+    in_two_steps = (count - s.k) * _rank_cost(s) > 2 * _thinning_cost(s)
+    later = put_likeliest_last(listed, count, s.k) if in_two_steps else 0
+    while True:
+        rank(form, query, Block(s.train, s.d, first_index), at(listed.rows, later), count - later, own, s.k, s.sorting)
+        limit = limit_from_distance(form, s, i, own.distances[s.k - 1])
+        s.limits[i], s.counts[i] = min(s.limits[i], limit), 0
+        if not later:
+            return limit
+        count, later = keep_under(listed, later, s.limits[i]), 0
 
 
 @section
-def _remedy(form: MetricForm, s: Task, i: int, level: int, ranked: int, seen: int, rank_cost: int, width: float) -> int:
+def _remedy(form: MetricForm, s: Task, i: int, level: int, ranked: int, seen: int, width: float) -> int:
     """`ranked` counts the rows that all queries have had to rank, out of the first `seen`."""
-    ranking = (ranked - tuning.FREE_SHORTLISTS * s.counts[i]) * rank_cost
+    ranking = (ranked - tuning.FREE_SHORTLISTS * s.counts[i]) * _rank_cost(s)
     slows_the_tile = ranking > tuning.STALL_SHARE * s.m * seen * (s.depth + tuning.PAIR_COST)
     is_a_mass, remedy = s.ranked[i] > tuning.TIED_SHARE * seen, _RANK
-    if level <= _PATIENT and s.test.margin[i] == math.inf:  # the screen says nothing about this query
+    if level == _BYTES:  # the survey misjudged this query, and the next screen may well do
+        remedy = _GIVE_UP if slows_the_tile else _RANK
+    elif level <= _PATIENT and s.test.margin[i] == math.inf:  # the screen says nothing about this query
         remedy = _GIVE_UP if s.n >= tuning.SAMPLE_ROWS else _RANK
     elif level == _PATIENT:
         remedy = _GIVE_UP if is_a_mass and seen >= tuning.SAMPLE_ROWS else _RANK
@@ -212,7 +236,7 @@ def _remedy(form: MetricForm, s: Task, i: int, level: int, ranked: int, seen: in
             # With this share of the rows in a cluster there are 1/share of them, and each would need setting up.
             share = s.ranked[i] / seen
             cluster_cost = tuning.CLUSTER_COST + tuning.CLUSTER_COST_PER_VALUE * s.n * s.d
-            if share * s.m * s.n * rank_cost > cluster_cost / share:
+            if share * s.m * s.n * _rank_cost(s) > cluster_cost / share:
                 remedy = _STALL
             elif share > 2 * tuning.TIED_SHARE:
                 remedy = _GIVE_UP

@@ -7,6 +7,7 @@ from numba import types
 
 from knnbench.kernels.jit import helper
 from knnbench.kernels.simd.codegen.vectors import F32, I32, I64, Address, Code, Pointer, Value, generated, lanes_of
+from knnbench.kernels.simd.core.selection import FEW, kth_of_few
 
 
 class Shortlist(NamedTuple):
@@ -59,17 +60,40 @@ def _kth_smallest(code: Code, values: Pointer, count: Value, k: Value) -> Value:
 @helper
 def limit_from_uppers(uppers: Address, count: int, k: int, query_term: float) -> float:
     """What `lower` must be under for a row to be as near as the k-th of these may be."""
-    return _kth_smallest(uppers, count, k) - query_term
+    return (kth_of_few(uppers, count, k) if count <= FEW else _kth_smallest(uppers, count, k)) - query_term
 
 
 @helper
 def tighten(listed: Shortlist, count: int, k: int, query_term: float, limit: float) -> tuple[int, float]:
     """Drop the rows that k others certainly beat. Returns how many are left, and the new limit on `lower`."""
     limit = min(limit, limit_from_uppers(listed.upper, count, k, query_term))
-    kept = 0
+    return keep_under(listed, count, limit), limit
+
+
+@generated(types.int64)
+def keep_under(code: Code, listed: Shortlist, count: Value, limit: Value) -> Value:
+    """Drop the rows whose `lower` is not under the limit. Returns how many are left."""
+    lanes, kept = lanes_of(F32), code.variables([code.constant(0, I64)])
+    with code.loop(0, count, lanes) as position:
+        chosen = ((listed.lower + position).load(lanes) < limit) & code.first_lanes(count - position, lanes)
+        for values in listed:
+            end, step = kept[0], lanes_of(values.element)
+            parts = [(values + (position + first)).load(step) for first in range(0, lanes, step)]
+            for number, part in enumerate(parts):
+                mask = chosen.shuffled(range(number * step, (number + 1) * step))
+                (values + end).store_chosen(part, mask)
+                end += mask.bits().bit_count()
+        kept[0] = end
+    return kept[0]
+
+
+@helper
+def put_likeliest_last(listed: Shortlist, count: int, k: int) -> int:
+    """Move the k or so rows with the least upper bounds to the end, and return where they start. Spoils `upper`."""
+    kth, others = limit_from_uppers(listed.upper, count, k, 0.0), 0
     for position in range(count):
-        lower = listed.lower[position]
-        listed.rows[kept], listed.lower[kept] = listed.rows[position], lower
-        listed.upper[kept] = listed.upper[position]
-        kept += lower < limit
-    return kept, limit
+        row, lower = listed.rows[position], listed.lower[position]
+        listed.rows[position], listed.lower[position] = listed.rows[others], listed.lower[others]
+        listed.rows[others], listed.lower[others] = row, lower
+        others += listed.upper[position] > kth
+    return others
