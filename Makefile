@@ -17,7 +17,7 @@ run: $(VENV)/.base
 	$(BIN)/knnbench run $(ARGS)
 
 test: $(VENV)/.test
-	$(BIN)/pytest --benchmark-disable $(ARGS)
+	$(BIN)/pytest --benchmark-disable --numprocesses=auto --maxprocesses=4 --dist=worksteal $(ARGS)
 
 test-floors: $(FLOORS)/.installed
 	NUMBA_CACHE_DIR=$(abspath $(FLOORS))/numba $(FLOORS)/bin/pytest --quiet -p no:cacheprovider $(FLOORS_TESTS) $(ARGS)

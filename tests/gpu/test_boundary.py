@@ -7,7 +7,7 @@ from importlib import import_module
 
 import numpy as np
 import pytest
-from support import assert_close, command, read_csv
+from support import assert_close, command_here, read_csv
 
 import knnbench
 from knnbench.data.synthetic import generate
@@ -157,9 +157,9 @@ def test_only_the_time_with_transfers_has_any(device, calls, kernel):
         assert (list(map(bool, moved)), len(waits)) == ([transfers] * 2, int(find(name).resident))
 
 
-def test_the_preset_reports_both_times(tmp_path):
+def test_the_preset_reports_both_times(tmp_path, hurried, blank_plots):
     sizes = "--n-test", 2, "--n-train", 20, "--dims", 3, "--metric", "cosine", "--op", "search"
-    done = command("run", "--preset", "gpu", *sizes, "--budget", 15, "--out", tmp_path)
+    done = command_here("run", "--preset", "gpu", *sizes, "--budget", 60, "--out", tmp_path)
     rows = read_csv(tmp_path / "results.csv")
     assert [row["kernel"] for row in rows] == ["gpu", "gpu_resident", "torch_gpu", "torch_gpu_resident"]
     assert {(row["status"], row["baseline"]) for row in rows} == {("ok", "torch_gpu_resident")}
