@@ -7,43 +7,24 @@ import argparse
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
 from itertools import combinations
 from pathlib import Path
+
+from neighbour import ALWAYS, neighbour, on_and_off
 
 from knnbench.analysis.summary import Summary
 from knnbench.analysis.winners import mean_speedups
 from knnbench.store.readers import read_run
 
-ALWAYS = "while True: pass"
-ON_AND_OFF = """
-import random, time
-random.seed(0)
-while True:
-    until = time.monotonic() + random.uniform(0.1, 1.5)
-    while time.monotonic() < until: pass
-    time.sleep(random.uniform(0.1, 1.5))
-"""
 # The neighbour's program, and the run's options.
 CONDITIONS = {
     "quiet": (None, []),
-    "on_and_off": (ON_AND_OFF, []),
+    "on_and_off": (on_and_off(0.1, 1.5, seed=0), []),
     "quiet_again": (None, []),  # what the machine varies by on its own
     "one_thread": (None, ["--threads", "1"]),
     "always": (ALWAYS, []),
 }
 CLEAR_ORDER = 1.25  # two kernels whose times differ by this factor have an order to get right
-
-
-@contextmanager
-def neighbour(program):
-    process = program and subprocess.Popen([sys.executable, "-c", program])
-    try:
-        yield
-    finally:
-        if process:
-            process.kill()
-            process.wait()
 
 
 def measure(folder, condition):

@@ -17,12 +17,12 @@ import sys
 import tempfile
 import time
 from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager
 from itertools import takewhile
 from pathlib import Path
 from statistics import median
 from typing import Any
+
+from neighbour import neighbour, on_and_off
 
 from knnbench.worker import load
 
@@ -139,14 +139,6 @@ def test_it(benchmark, name):
     benchmark(getattr(dist, name), A, B)
 """,
 }
-NEIGHBOUR = """
-import random, time
-while True:
-    until = time.monotonic() + random.uniform(0.2, 2)
-    while time.monotonic() < until:
-        pass
-    time.sleep(random.uniform(0.2, 2))
-"""
 
 
 def run(repository: Path, *command: str) -> subprocess.CompletedProcess[str]:
@@ -216,17 +208,6 @@ def with_pytest_benchmark(repository: Path, threshold: float) -> tuple[set[str],
 TOOLS = {"knnbench": with_knnbench, "asv": with_asv, "pytest-benchmark": with_pytest_benchmark}
 
 
-@contextmanager
-def neighbour(busy: bool) -> Iterator[None]:
-    process = subprocess.Popen([sys.executable, "-c", NEIGHBOUR]) if busy else None
-    try:
-        yield
-    finally:
-        if process:
-            process.kill()
-            process.wait()
-
-
 def read_log(log: Path) -> dict[tuple[Any, ...], list[dict[str, Any]]]:
     trials: dict[tuple[Any, ...], list[dict[str, Any]]] = defaultdict(list)
     for trial in map(json.loads, log.read_text().splitlines() if log.exists() else ()):
@@ -247,7 +228,7 @@ def run_trials(repository: Path, options: argparse.Namespace) -> None:
         slowed = {FUNCTIONS[3 * number % len(FUNCTIONS)]} if options.percent else set()
         commit(repository, {})
         commit(repository, dict.fromkeys(slowed, options.percent))
-        with neighbour(options.busy):
+        with neighbour(on_and_off(0.2, 2) if options.busy else None):
             before_trial = load.read()
             flagged, passed = TOOLS[options.tool](repository, options.threshold)
         after = load.read()
