@@ -58,8 +58,8 @@ def check(kernel: Any = None, **options: Any) -> CheckReport:
 
 
 def _describe_data(plan: Plan) -> None:
-    for split in plan.splits.values():
-        print(*map(text.paragraph, split.train.describe()), sep="\n", file=sys.stderr)
+    for line in plan.describe_data():
+        print(text.paragraph(line), file=sys.stderr)
 
 
 def _measure_and_report(runner: Runner) -> Results:

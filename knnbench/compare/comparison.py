@@ -47,6 +47,7 @@ def compare(request: Request, options: Options, progress: Progress) -> Compariso
         list(both.map(Examiner.prepare, (base, head), [plan] * 2))
         comparison = Comparison(base.side.label, head.side.label, [], request.threshold, is_bisecting())
         _require_something_to_compare(base, head, comparison.bisecting)
+        comparison.notes += plan.describe_data()
         comparison.versions = _differing_versions(base.side.interpreter, head.side.interpreter)
         if head.error:
             comparison.head_error = head.error

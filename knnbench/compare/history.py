@@ -111,6 +111,7 @@ class _Walk:
                 reason = judgement.reason if judgement else base.lacks[case.kernel]
                 raise InputError(f"{case.kernel} must work at the first commit, {base.side.label}: {reason}")
         self.timeline = Timeline(self.commits, self.plan.cases, self.request.threshold, self.request.samples)
+        self.timeline.notes += self.plan.describe_data()
         self._resume()
         return self.timeline
 

@@ -39,6 +39,10 @@ class Plan:
             return self.splits[case.data].inputs(*case.shape, case.dtype)
         return generate(case.data, *case.shape, case.dtype)
 
+    def describe_data(self) -> list[str]:
+        """Which columns of the user's files are measured, and what was left out."""
+        return [line for split in self.splits.values() for line in split.train.describe()]
+
     def labels(self, case: Case) -> Inputs | None:
         return self.splits[case.data].labels(case.n_test, case.n_train) if case.data in self.splits else None
 

@@ -8,12 +8,16 @@ import sys
 import sysconfig
 import time
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
 from repositories import SMALL, compare, git, sleeping
 from support import GOOD_KERNEL, KNNBENCH, ROOT, command
 
+from knnbench.compare import comparison, paired
+from knnbench.compare.outcome import Comparison, Outcome
+from knnbench.plan.case import Case
 from knnbench.worker import pipe
 
 EXPANSION = """
@@ -126,6 +130,39 @@ def test_too_little_time_is_undecided_and_unloaded_changes_are_named(commit):
     commit({"other.py": "SLOW = True"})
     done = compare("HEAD~", "--budget", 0.01)
     assert done.returncode == 125 and "was loaded as code: other.py" in done.stdout
+
+
+def test_lower_recall_is_a_regression(commit):
+    among_the_first = GOOD_KERNEL + "def nearest(A, B, k): return np.argsort(l2(A, B[:{}]), axis=1)[:, :k]"
+    commit({"dist.py": among_the_first.format(45)})
+    commit({"dist.py": among_the_first.format(25)})
+    done = compare("HEAD~", "--approximate", "--json", kernel="dist.py:nearest")
+    assert (done.returncode, {case["verdict"] for case in json.loads(done.stdout)["cases"]}) == (1, {"lower recall"})
+
+
+def test_it_says_which_columns_of_the_data_were_left_out(commit):
+    commit({"dist.py": GOOD_KERNEL, "rows.csv": "id,a,b\n" + "".join(f"{i},{i % 7}.5,{i % 5}.25\n" for i in range(60))})
+    done = command("compare", "HEAD", "--kernel", "dist.py:l2", "--data", "rows.csv", "--budget", 0.01, "--json")
+    assert any("Left out" in note and "id" in note for note in json.loads(done.stdout)["notes"])
+
+
+def test_stalled_threads_pass_nothing_and_are_timed_again_on_the_free_cores(monkeypatch):
+    """Beside a busy process, both sides of a threaded product stall alike. On one thread, HEAD takes twice as long."""
+
+    def add_pair(outcomes, *_):
+        (outcome,) = outcomes
+        stalls = outcome.case.threads == 2
+        outcome.log_ratios.append(np.log(1 if stalls else 2) + 0.001 * (-1) ** len(outcome.log_ratios))
+        outcome.disturbed_pairs += stalls
+
+    monkeypatch.setattr(comparison, "add_pair", add_pair)
+    monkeypatch.setattr(paired, "usable_cores", lambda: 2)
+    monkeypatch.setattr(paired.load, "held_cores", lambda seconds: 1)
+    for keep_threads, budget, verdict in [(False, 60, "slower"), (True, 0.05, "undecided")]:
+        outcome = Outcome(Case("pairwise", "euclidean", "dist.py:l2", "float32", 8, 50, 4, threads=2))
+        found, side = Comparison("a", "b", [outcome], 0.015), mock.Mock(**{"trials.plan.budget": budget})
+        comparison._time_until_decided(found, side, side, keep_threads, lambda *_: None)
+        assert (outcome.verdict, bool(found.busy_note)) == (verdict, not keep_threads)
 
 
 def test_a_case_that_cannot_be_timed_is_no_pass(commit):
