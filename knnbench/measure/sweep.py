@@ -10,7 +10,6 @@ import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
 from itertools import groupby
-from statistics import median_low
 
 from knnbench.measure.prediction import Prediction, Predictor
 from knnbench.measure.trial import Trials
@@ -62,7 +61,6 @@ class Sweep:
         self.deadline = clock() + plan.budget - reserved
         self.expected: dict[Case, Prediction] = {}
         self.spent: dict[Case, float] = {}  # seconds that its last round took
-        self.builds: dict[Case, list[float]] = {}  # seconds to prepare a query, in each round
         self.rounds, self.effort = ROUNDS, _LEAST_EFFORT
 
     def measure(self) -> None:
@@ -212,8 +210,8 @@ class Sweep:
         if not result.is_failure:
             result.add_round(found.samples, found.disturbed, found.pace)
             if case.op == "query":
-                self.builds.setdefault(case, []).append(preparing)
-                result.build_seconds = median_low(self.builds[case])
+                # A build is one call that is never taken again, and compiling or other work can only lengthen it.
+                result.build_seconds = min(preparing, result.build_seconds or preparing)
         if not found.disturbed:
             self.expected[case] = Prediction(min(found.samples), False, preparing)
 
