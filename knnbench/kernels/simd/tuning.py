@@ -21,7 +21,7 @@ PARTIAL_RESULT_BYTES = 2 << 20  # for each thread, of neighbours in parts of the
 
 # Splitting a job among threads
 
-THREAD_COST = 8_000_000  # the least work that repays waking a thread
+THREAD_COST = 12_000_000  # the least work that repays waking a thread
 TASK_COST = 1_500_000
 PAIR_COST = 8  # of handling a pair of rows, beyond its dimensions
 PACKING_COST_IN_ROWS = 24  # packing a training row takes as long as this many test rows do against it

@@ -29,6 +29,7 @@ from knnbench.kernels.simd.codegen.vectors import (
 )
 from knnbench.kernels.simd.codegen.workspace import Piece
 from knnbench.kernels.simd.core.exact import is_finite, unit_factor
+from knnbench.kernels.simd.core.selection import count_below
 from knnbench.kernels.simd.tuning import READ_AHEAD_BYTES
 
 _MOST_LANES = lanes_of(F32)
@@ -65,13 +66,21 @@ def _stage(code: Code, row: Pointer, d: Value, factor: Value, centre: Pointer, g
     """out = (row·factor − centre)·gain, worked in float64 and rounded once, then zeros to a whole vector."""
     lanes = lanes_of(out.element)
 
-    def move(position: Value, mask: Value | None) -> None:
+    def move(position: Value, mask: Value | None, count: int = lanes) -> None:
         ((row + position).view(I8) + READ_AHEAD_BYTES).prefetch()
-        values = (row + position).reals(F64, lanes, mask)
-        moved = ((values * factor - (centre + position).load(lanes)) * gain).to(out.element)
-        (out + position).store(mask.choose(moved, 0) if mask else moved)
+        values = (row + position).reals(F64, count, mask)
+        moved = ((values * factor - (centre + position).load(count)) * gain).to(out.element)
+        moved = mask.choose(moved, 0) if mask else moved
+        (out + position).store(moved.shuffled(range(lanes), code.constant(0, out.element, count)))
 
-    code.along(d, lanes, move)
+    whole, half = d & -lanes, lanes // 2
+    with code.loop(0, whole, lanes) as position:
+        move(position, None)
+    with code.builder.if_else((d - whole > half).raw) as (if_wide, if_narrow):
+        with if_wide:
+            move(whole, code.first_lanes(d - whole, lanes))
+        with if_narrow, code.when(d > whole):
+            move(whole, code.first_lanes(d - whole, half), half)
 
 
 def _transposed(rows: list[Value]) -> list[Value]:
@@ -88,11 +97,18 @@ def _transpose(
 ) -> None:
     lanes = lanes_of(panel.element)
     sums = code.variables([code.constant(0, F64, lanes)])
-    with code.loop(0, d, lanes) as first:
-        columns = _transposed([(staged + (stride * last.min(j) + first)).load(lanes) for j in range(lanes)])
+
+    def move(first: Value, count: int) -> None:
+        columns = _transposed([(staged + (stride * last.min(j) + first)).load(lanes) for j in range(lanes)])[:count]
         for c, column in enumerate(columns):
             (panel + (first + c) * width).store(column)
         sums[0] = sums[0] + total([column * column for column in columns]).to(F64)
+
+    # Where no more than half a vector of dimensions is left, half of the shuffles will do.
+    with code.loop(0, d - lanes // 2, lanes) as first:
+        move(first, lanes)
+    with code.when((d - 1 & lanes - 1) < lanes // 2):
+        move(d & -lanes, lanes // 2)
     squares.store(sums[0])
 
 
@@ -120,8 +136,8 @@ def pack(rows: Address, count: int, d: int, frame: Frame, staging: Staging, pane
             _stage(at(group, j * d), d, factors[j] if unit_rows else 1.0, centre, gain, at(staged, j * stride))
         _transpose(staged, stride, filled - 1, d, at(panel, first), width, at(squares, first))
 
-    finite = True
-    for j in range(width):
+    finite, is_ordinary = True, not zero_rows and count_below(squares, width, HUGE) == width
+    for j in range(0 if is_ordinary else width):
         if zero_rows >> j & 1:
             # At a right angle to every row: as if it had unit length in a dimension of its own.
             squares[j] += gain * gain

@@ -19,7 +19,7 @@ from knnbench.kernels.simd.core.pack import Frame, Staging, pack, staging_for
 from knnbench.kernels.simd.core.rounding import slab_dims, trusted_share
 from knnbench.kernels.simd.forms import FORMS
 from knnbench.kernels.simd.forms.form import MetricForm
-from knnbench.kernels.simd.pairwise.steps import Doubt, finish_row, sum_tile
+from knnbench.kernels.simd.pairwise.steps import Doubt, finish_row, has_tiny_values, sum_tile
 
 
 class _Workspace(NamedTuple):
@@ -68,7 +68,7 @@ def fill_by_tiles(metric: Metric) -> Compiled:
                 return False
             for r in range(ROWS):
                 w.test_squares[first + r] = w.staging.squares[r] / test_frame.gain**2
-        tests_underflow = expanded or (form.underflows and _has_tiny_values(at(X_test, top * d), m * d))
+        tests_underflow = expanded or (form.underflows and has_tiny_values(at(X_test, top * d), m * d))
 
         for start in range(left, right, block):
             count = min(block, right - start)
@@ -78,7 +78,7 @@ def fill_by_tiles(metric: Metric) -> Compiled:
                     return False
                 for j in range(width):
                     w.train_squares[p + j] = w.staging.squares[j]
-            underflows = tests_underflow or (form.underflows and _has_tiny_values(at(X_train, start * d), count * d))
+            underflows = tests_underflow or (form.underflows and has_tiny_values(at(X_train, start * d), count * d))
             doubt = Doubt(expanded, share, TINY if underflows else -1.0)
 
             for c in range(0, d, slab):
@@ -133,13 +133,3 @@ def _expansion_repays(X_test: Array, X_train: Array, share: float, centre: Addre
         cancelling += squared_gap(a, b, d) <= share * lengths
     recomputing = tuning.RECOMPUTE_COST + tuning.RECOMPUTE_COST_PER_DIM * d
     return cancelling * recomputing <= samples * d * tuning.DIFFERENCE_COST
-
-
-@helper
-def _has_tiny_values(rows: Address, count: int) -> bool:
-    """If not, no term underflows, and a sum of zero needs no second opinion."""
-    found = False
-    for position in range(count):
-        size = abs(rows[position])
-        found |= (size != 0) & (size < np.float32(2.0**-36))
-    return found

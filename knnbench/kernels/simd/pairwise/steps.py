@@ -65,3 +65,16 @@ def finish_row(
         with code.when(count < first + lanes):
             (out + first).store(distances, code.first_lanes(count - first, lanes))
     return doubts
+
+
+@generated(types.boolean)
+def has_tiny_values(code: Code, rows: Pointer, count: Value) -> Value:
+    """If not, no term underflows, and a sum of zero needs no second opinion."""
+    lanes, found = lanes_of(rows.element), code.variables([code.constant(0, I64)])
+
+    def look(position: Value, mask: Value | None) -> None:
+        size = abs((rows + position).load(lanes, mask))
+        found[0] = found[0] | ((size > 0) & (size < 2.0**-36)).bits()
+
+    code.along(count, lanes, look)
+    return found[0] > 0
