@@ -7,7 +7,7 @@ import traceback
 from contextlib import suppress
 from functools import wraps
 from inspect import Parameter, Signature, signature
-from typing import Any, NoReturn
+from typing import Annotated, Any, NoReturn
 
 import typer
 
@@ -27,6 +27,15 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+
+
+@app.callback(invoke_without_command=True)
+def _before_any_command(version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False) -> None:
+    if version:
+        from importlib import metadata
+
+        print("knnbench", metadata.version("knnbench"))
+        raise typer.Exit
 
 
 def _add(name: str, function: options.Command) -> None:

@@ -2,9 +2,10 @@
 
 import subprocess
 import sys
+from importlib.metadata import version
 
 import pytest
-from support import KNNBENCH
+from support import KNNBENCH, command
 
 NOISY = """
 def l2(A, B):
@@ -33,3 +34,8 @@ def test_our_own_value_error_is_not_called_bad_input(debug):
     done = subprocess.run([sys.executable, "-c", BROKEN_LIST, "list", *debug], capture_output=True, text=True)
     assert done.returncode == 70 and "internal error: ValueError" in done.stderr
     assert ("Traceback" in done.stderr) == bool(debug)
+
+
+def test_the_version():
+    done = command("--version")
+    assert (done.returncode, done.stdout) == (0, f"knnbench {version('knnbench')}\n")
