@@ -98,6 +98,7 @@ def many_threads() -> None:
 
 
 def interrupt() -> None:
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # which a job in the background lacks
     X = RNG.standard_normal((1_000_000, 128), "f4")
     knnbench.search(X[:100], X[:10_000], 10)
     waits = []

@@ -51,7 +51,7 @@ def choice() -> None:
             calls = (
                 partial(knnbench.search, X_test[:m], X_train, 10, kernel=name) for name in ("auto", "simd", "tree")
             )
-            auto, simd, tree = fastest(*calls, rounds=4, effort=0.007 if m == 10 and n > 10**5 else 0.002)
+            auto, simd, tree = fastest(*calls, rounds=4, effort=0.016 if m == 10 and n > 10**5 else 0.003)
             ratios[f"{m}×{n}×{d} {data}: simd {duration(simd)}, tree {duration(tree)}"] = auto / min(simd, tree)
     print(f"auto over the better of simd and tree, on {len(ratios)} problems: {geometric_mean(ratios.values()):.2f}×")
     for problem in sorted(ratios, key=ratios.get)[:-13:-1]:
@@ -103,6 +103,7 @@ def start() -> None:
 
 
 def interrupt() -> None:
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # which a job in the background lacks
     for shape in [(10_000_000, 10_000_000, 3), (100_000, 1_000_000, 16)]:
         X_test, X_train = generate("gaussian", *shape, "float32")
         knnbench.search(X_test[:1], X_train[:1], 1, kernel="tree")
