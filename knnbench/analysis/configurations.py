@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from knnbench.analysis import intervals
 from knnbench.analysis.history import MACHINE
 from knnbench.analysis.summary import Row, Summary, grouped
-from knnbench.analysis.winners import ranking
+from knnbench.analysis.winners import might_be_fastest, ranking
 from knnbench.plan.case import Case
 from knnbench.store.run import Result, Run
 
@@ -55,7 +55,7 @@ def closest_rankings(summaries: list[Summary], ours: str) -> dict[Case, tuple[Su
 
     def lead(problem: Case, candidate: tuple[Summary, list[Row]]) -> float:
         summary, rows = candidate
-        if not rows and any(row.result.disturbed for row in summary.problems.get(problem, [])):
+        if might_be_fastest(summary.problems.get(problem, [])):
             return 0  # a problem that is in doubt in one run gets no ranking from another
         ratios = (row.over(own).value for own in rows if own.case.kernel == ours for row in rows if row is not own)
         return min(ratios, default=float("inf"))

@@ -20,14 +20,15 @@ class Tradeoff:
 
     approximate: list[Row]
     exact: list[Row]
+    untimed: list[Row]
 
     def fastest_with(self, recall: float) -> Row | None:
         return next((row for row in self.approximate if row.reliable and (row.result.recall or 0) >= recall), None)
 
     @property
     def to_beat(self) -> Row | None:
-        """None if the fastest exact search may be one that was disturbed."""
-        return next(iter(ranking(self.exact)), None)
+        """None if the fastest exact search may be one that was disturbed, or left out."""
+        return next(iter(ranking(self.exact + self.untimed)), None)
 
 
 def queries_per_second(row: Row) -> float:
@@ -50,9 +51,15 @@ def repayment(row: Row, rivals: list[Row]) -> Repayment | None:
 def tradeoffs(summary: Summary, most: int | None) -> list[Tradeoff]:
     """Of the largest problems that have an approximate search."""
     problems = largest(dict.fromkeys(row.case.problem for row in summary.timed if not _is_exact(row)), most)
-    timed = ([row for row in summary.problems[case] if row.result.timed] for case in problems)
-    by_speed = (sorted(rows, key=lambda row: row.seconds.value) for rows in timed)
-    return [Tradeoff([r for r in rows if not _is_exact(r)], list(filter(_is_exact, rows))) for rows in by_speed]
+    found = []
+    for rows in map(summary.problems.__getitem__, problems):
+        timed = sorted((row for row in rows if row.result.timed), key=lambda row: row.seconds.value)
+        # The user's code is approximate in such a run, so it is no exact search, timed or not.
+        untimed = [
+            row for row in rows if not row.result.timed and summary.run.kernels[row.case.kernel]["role"] != "user"
+        ]
+        found.append(Tradeoff([row for row in timed if not _is_exact(row)], list(filter(_is_exact, timed)), untimed))
+    return found
 
 
 def _build(row: Row) -> float:

@@ -40,12 +40,13 @@ def curves(rows: list[Row], name: str) -> dict[str, list[Row]]:
 
 
 def best_values(summary: Summary) -> list[Best]:
-    """For each function and problem, unless a disturbed value might be the best.
+    """For each function and problem, unless a value that was disturbed or left out might be the best.
 
     An approximate search has none: its fastest value finds the least.
     """
     found = []
-    for rivals in grouped(swept_rows(summary), lambda row: (row.case.label, row.case.problem)).values():
+    swept = (row for row in summary.rows if row.case.label != row.case.kernel)
+    for rivals in grouped(swept, lambda row: (row.case.label, row.case.problem)).values():
         if len(ranked := ranking(rivals)) > 1:
             fastest, *others = ranked
             found.append(Best(fastest, [row for row in others if are_tied(row, fastest)], others[-1]))

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from knnbench.analysis.summary import AXES, Row, Summary, grouped
 from knnbench.plan.case import Case
+from knnbench.store.run import Result
 
 # Beyond this ratio, an interval that includes 1 shows noise and not a tie.
 _CLOSE = 1.25
@@ -62,22 +63,29 @@ def are_tied(one: Row, other: Row) -> bool:
     return slower.seconds.value < _CLOSE * faster.seconds.value and not _is_clearly_slower(slower, faster)
 
 
+def might_be_fastest(rivals: list[Row]) -> list[Row]:
+    """Those with no time that counts, because it was disturbed or the budget left it out, and that might yet win."""
+    best = min((row.seconds.value for row in rivals if row.result.ranked), default=math.inf)
+
+    def might(result: Result) -> bool:
+        if result.disturbed and not result.approximate:
+            return min(result.round_seconds.values()) < _WORST_SLOWDOWN * best + _WORST_STALL
+        return result.untimed_seconds is not None and result.untimed_seconds < _CLOSE * best
+
+    return [row for row in rivals if might(row.result)]
+
+
 def ranking(rivals: list[Row]) -> list[Row]:
-    """Fastest first. It is empty if a kernel whose time was disturbed might be the fastest."""
-    ranked = sorted((row for row in rivals if row.result.ranked), key=lambda row: row.seconds.value)
-    results = (row.result for row in rivals if not row.result.approximate)
-    doubtful = [min(result.round_seconds.values()) for result in results if result.disturbed]
-    if ranked and doubtful and min(doubtful) < _WORST_SLOWDOWN * ranked[0].seconds.value + _WORST_STALL:
-        return []
-    return ranked
+    """Fastest first. It is empty if a kernel that has no time that counts might be the fastest."""
+    ranked = (row for row in rivals if row.result.ranked)
+    return [] if might_be_fastest(rivals) else sorted(ranked, key=lambda row: row.seconds.value)
 
 
 def winners(summary: Summary) -> dict[Case, list[str]]:
     """For each problem on which several exact kernels were timed, the fastest and then any that tie with it."""
     found = {}
-    contestants = (row for row in summary.timed if not row.result.approximate)
-    for problem, rows in grouped(contestants, lambda row: row.case.problem).items():
-        if len(rows) > 1 and (ranked := ranking(rows)):
+    for problem, rows in summary.problems.items():
+        if sum(row.result.timed and not row.result.approximate for row in rows) > 1 and (ranked := ranking(rows)):
             first, *rest = ranked
             found[problem] = [first.case.kernel, *(row.case.kernel for row in rest if are_tied(row, first))]
     return found
@@ -132,12 +140,13 @@ def leads(*summaries: Summary) -> list[Lead]:
         peers = {name for name, kernel in summary.run.kernels.items() if kernel["role"] == "peer"}
         on_cpu = peers - {*_ON_GPU.values()} | {"no_loop"}
         contests = {our_kernel(summary): on_cpu} | {a: {b} for a, b in _ON_GPU.items()}
-        for rows in grouped(summary.timed, lambda row: row.case.problem).values():
+        for rows in summary.problems.values():
             by_kernel = {row.case.kernel: row for row in rows if row.result.ranked}
             for ours, theirs in contests.items():
-                if ours in by_kernel and (rivals := ranking([row for row in rows if row.case.kernel in theirs])):
-                    found.append(Lead(by_kernel[ours], rivals[0]))
-                elif any(row.result.disturbed for row in rows):
+                rivals = [row for row in rows if row.case.kernel in theirs]
+                if ours in by_kernel and (ranked := ranking(rivals)):
+                    found.append(Lead(by_kernel[ours], ranked[0]))
+                elif might_be_fastest(rivals) or any(row.result.disturbed for row in rows):
                     in_doubt |= {row.case for row in rows if row.case.kernel == ours}
     by_problem = grouped(found, lambda lead: lead.ours.case)
     return [

@@ -9,7 +9,7 @@ import random
 import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
-from itertools import groupby
+from itertools import accumulate, groupby
 
 from knnbench.measure.prediction import Prediction, Predictor
 from knnbench.measure.trial import Trials
@@ -28,7 +28,8 @@ _SPARE_ROUNDS = 2  # to make up for those that other work disturbed
 _SLOW = 1.0
 _SLOW_SHARE = 1 / 1500  # of the budget; a longer call gets the fewest rounds
 _FASTEST_FIRST = 3  # kernels of each problem that are admitted before the rest
-_CHEAP = 3  # times an even share of the time; few cases come near that, so all of them fit
+# A case is cheap up to this many even shares of the time, until the cheap ones together take this share of it.
+_CHEAP, _CHEAP_SHARE = 3, 0.4
 _PLANNED_SHARE = 0.9  # of the time left; the rest absorbs what the predictions miss
 _BASELINE_SHARE = 1 / 20  # of the budget, for one case
 _OVERRUN = 1.2  # a whole case runs over its prediction, as its smaller probes fitted the caches
@@ -160,13 +161,15 @@ class Sweep:
         for _, rivals in groupby(todo, lambda result: result.case.problem):
             places |= {result.case: place for place, result in enumerate(sorted(rivals, key=self._cost), 1)}
         baseline = self.plan.baseline or next(iter(self.plan.kernels))
+        costs = sorted(map(self._cost, todo))
+        fitting = [cost for cost, total in zip(costs, accumulate(costs), strict=True) if total < _CHEAP_SHARE * spare]
+        cheap = min(max(fitting, default=0), _CHEAP * spare / max(1, len(todo)))
 
         def priority(result: Result) -> tuple[int, float]:
             cost = self._cost(result)
             if result.case.kernel == baseline and cost < _BASELINE_SHARE * spare:
                 return 1, cost
-            is_cheap = cost < _CHEAP * spare / len(todo)
-            return (0 if is_cheap else min(places[result.case], _FASTEST_FIRST + 1)), cost
+            return (0 if cost <= cheap else min(places[result.case], _FASTEST_FIRST + 1)), cost
 
         return sorted(todo, key=priority)
 
@@ -184,7 +187,7 @@ class Sweep:
     def _time(self, result: Result, worker: Worker) -> None:
         case, trials, expected = result.case, self.trials, self.expected[result.case].seconds
         if not result.samples and expected > self._left():
-            reason = "over the budget: earlier cases took longer than predicted"
+            reason = f"over the budget: {self.expected[case]}, and earlier cases ran over"
             raise CaseError(Status.SKIPPED, reason, skip=Skip.OVER_BUDGET)
         # Our own kernels keep no state, so one round's checks do for all. A user's function is checked in each.
         judged = not result.samples or (worker.kernel.role == "user" and expected < _SLOW)

@@ -5,7 +5,7 @@ from collections import Counter
 from itertools import chain
 
 from knnbench.analysis.summary import Row, Summary, grouped
-from knnbench.analysis.winners import Change, means_by_op, ranking, winner_changes, winners
+from knnbench.analysis.winners import Change, means_by_op, might_be_fastest, ranking, winner_changes, winners
 from knnbench.kernels.memory import format_bytes
 from knnbench.oracle.status import Skip, Status
 from knnbench.plan.case import Case
@@ -110,6 +110,9 @@ def doubts(summary: Summary) -> list[str]:
             "their cores, or their rounds disagree twofold. They are marked, and left out of means, winners and fits. "
             f"Run again with other programs closed{fewer_threads}."
         )
+    open_problems = [rows for rows in summary.problems.values() if any(row.result.ranked for row in rows)]
+    if unknown := sum(any(not row.result.timed for row in might_be_fastest(rows)) for rows in open_problems):
+        found.append(f"On {text.count(unknown, 'problem')}, a kernel that was left out might win, so none is named.")
     if useless := [row for row in summary.timed if row.result.useless]:
         names = ", ".join(dict.fromkeys(row.case.kernel for row in useless))
         found.append(f"Rounding made {text.count(len(useless), 'result')} of {names} useless; they are never ranked.")

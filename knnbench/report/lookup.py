@@ -39,7 +39,9 @@ def problems(summaries: list[Summary]) -> Listing:
     lines = []
     for problem, (summary, ranked) in closest_rankings(summaries, our_kernel(main)).items():
         places = [Cell(labels[row.case.kernel], text.duration(row.seconds.value)) for row in ranked[:2]]
-        doubtful = not ranked and any(row.result.timed and not row.reliable for row in summary.problems[problem])
+        doubtful = not ranked and any(
+            row.result.timed for row in summary.problems[problem] if not row.result.approximate
+        )
         places += [Cell("unknown", "times in doubt")] if doubtful else []
         margin = _margin(*ranked[:2]) if len(ranked) > 1 else Cell("")
         about = text.problem_kind(problem, several_threads)

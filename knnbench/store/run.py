@@ -4,6 +4,7 @@ The annotations are checked when a file is read, so that damage is named there a
 """
 
 import json
+import re
 from datetime import datetime
 from pathlib import Path
 from statistics import median
@@ -72,6 +73,14 @@ class Result(Struct, forbid_unknown_fields=True):
     def is_pending(self) -> bool:
         """Not reached, or interrupted before its first samples were kept."""
         return self.skip is Skip.NOT_REACHED and not self.samples and not self.is_failure
+
+    @property
+    def untimed_seconds(self) -> float | None:
+        """Of a case that was left out for want of time: the prediction in its reason, or 0 if it got none."""
+        if self.status is not Status.SKIPPED or self.skip not in (Skip.OVER_BUDGET, Skip.NOT_REACHED):
+            return None
+        found = re.search(r"predicted to take (\d[\d,.e+-]*) s", self.reason)
+        return float(found[1].replace(",", "")) if found else 0.0
 
     @property
     def clean_rounds(self) -> int:

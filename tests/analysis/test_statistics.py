@@ -115,7 +115,7 @@ def test_no_kernel_wins_unopposed_or_ties_by_noise():
     run = simulated_run({"quick": lambda *_: 1e-3, "slow": lambda *_: 2e-2}, [(1, 1, 1), (2, 2, 2)])
     run.results[1].samples, run.results[2].status = [[1.5e-2], [2.9e-2]], Status.SKIPPED
     assert list(winners(Summary(run)).values()) == [["quick"]]
-    assert "1 of its 3 times" in findings.doubts(Summary(run))[0]
+    assert "1 of its 3 times" in findings.doubts(Summary(run))[-1]
     assert not findings.doubts(Summary(simulated_run({"quick": lambda *_: 1e-3}, [(1, 1, 1)])))
 
 

@@ -75,6 +75,17 @@ def test_the_slow_rung_drops_out_of_the_large_sizes():
     assert machine.now < 20
 
 
+def test_many_small_cases_leave_time_for_the_fastest_kernel_on_a_large_problem():
+    def uneven(case):
+        if case.n_train < 1000:
+            return 0.001 if case.kernel == "two_loop" else 0.1 * math.prod(case.shape) / (4 * case.n_train * 64)
+        return {"one_loop": 0.3, "no_loop": 0.4}.get(case.kernel, 50) * math.prod(case.shape) / (4 * 4000 * 64)
+
+    sizes = ",".join(map(str, [*range(300, 320), 4000]))
+    results = Machine(uneven).run("two_loop,one_loop,broadcast,no_loop", budget=150, n_test=4, n_train=sizes)
+    assert [result.case.kernel for result in results[-4:] if result.timed] == ["one_loop"]
+
+
 def test_when_time_runs_short_the_slowest_cases_give_up_their_rounds():
     def slowing(case):
         return cost(case) * (60 if machine.timed else 1)

@@ -4,12 +4,14 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pytest
 from support import simulated_run
 
 from knnbench.analysis.summary import Summary
 from knnbench.analysis.tuning import best_values
-from knnbench.analysis.winners import means_by_op, winners
-from knnbench.oracle.status import Status
+from knnbench.analysis.winners import leads, means_by_op, winners
+from knnbench.measure.prediction import Prediction
+from knnbench.oracle.status import Skip, Status
 from knnbench.report import findings, lookup, serving, tables
 from knnbench.report.headline import headline
 from knnbench.report.results import Results
@@ -35,6 +37,25 @@ def test_another_tools_timings_are_never_said_to_match_the_oracle():
     assert findings.agreement(Summary(run)) == []
     run.results[1] = Result(run.results[1].case, Status.FAILED, "its benchmark failed")
     assert findings.agreement(Summary(run)) == ["The benchmark of simd failed on 1 case."]
+
+
+@pytest.mark.parametrize(
+    ("reason", "has_lead", "has_winner"),
+    [
+        (Prediction(2000, False), True, True),
+        (Prediction(0.2, True), False, True),  # it would have been the fastest peer
+        (Prediction(1e-5, False), False, False),
+        ("no time was left to try it", False, False),
+    ],
+    ids=str,
+)
+def test_no_lead_or_winner_is_named_across_a_kernel_that_the_budget_left_out(reason, has_lead, has_winner):
+    run = searches({"no_loop": 1, "auto": 0.01, "sklearn": 1})
+    run.results[2] = Result(run.results[2].case, Status.SKIPPED, f"over the budget: {reason}", skip=Skip.OVER_BUDGET)
+    summary = Summary(run)
+    assert (bool(leads(summary)), bool(winners(summary))) == (has_lead, has_winner)
+    assert ("left out might win" in " ".join(findings.doubts(summary))) != has_winner
+    assert lookup.problems([summary]).rows[0].doubtful != has_winner
 
 
 def test_a_run_that_timed_nothing_is_not_ok():
