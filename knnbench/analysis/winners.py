@@ -13,6 +13,8 @@ from knnbench.store.run import Result
 _CLOSE = 1.25
 # Other work has not been seen to add more to a time than this factor and these seconds.
 _WORST_SLOWDOWN, _WORST_STALL = 10, 0.05
+# A short call's prediction scales up the overheads of its probes. It may be out by these seconds, up to this factor.
+_PREDICTION_SLACK, _WORST_PREDICTION = 0.005, 4
 # Each time on the GPU is held against the peer's of the same kind.
 _ON_GPU = {"gpu_resident": "torch_gpu_resident", "gpu": "torch_gpu"}
 
@@ -70,7 +72,8 @@ def might_be_fastest(rivals: list[Row]) -> list[Row]:
     def might(result: Result) -> bool:
         if result.disturbed and not result.approximate:
             return min(result.round_seconds.values()) < _WORST_SLOWDOWN * best + _WORST_STALL
-        return result.untimed_seconds is not None and result.untimed_seconds < _CLOSE * best
+        near = min(_CLOSE * best + _PREDICTION_SLACK, _WORST_PREDICTION * best)
+        return result.untimed_seconds is not None and result.untimed_seconds < near
 
     return [row for row in rivals if might(row.result)]
 

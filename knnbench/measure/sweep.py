@@ -9,7 +9,7 @@ import random
 import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
-from itertools import accumulate, groupby
+from itertools import groupby
 
 from knnbench.measure.prediction import Prediction, Predictor
 from knnbench.measure.trial import Trials
@@ -28,8 +28,9 @@ _SPARE_ROUNDS = 2  # to make up for those that other work disturbed
 _SLOW = 1.0
 _SLOW_SHARE = 1 / 1500  # of the budget; a longer call gets the fewest rounds
 _FASTEST_FIRST = 3  # kernels of each problem that are admitted before the rest
-# A case is cheap up to this many even shares of the time, until the cheap ones together take this share of it.
-_CHEAP, _CHEAP_SHARE = 3, 0.4
+# What counts as cheap, in even shares of the time. Few rungs come near theirs, so all those fit. Slow peers are many,
+# and would leave no time for the fast ones on large problems.
+_CHEAP, _CHEAP_PEER = 3, 0.3
 _PLANNED_SHARE = 0.9  # of the time left; the rest absorbs what the predictions miss
 _BASELINE_SHARE = 1 / 20  # of the budget, for one case
 _OVERRUN = 1.2  # a whole case runs over its prediction, as its smaller probes fitted the caches
@@ -161,15 +162,13 @@ class Sweep:
         for _, rivals in groupby(todo, lambda result: result.case.problem):
             places |= {result.case: place for place, result in enumerate(sorted(rivals, key=self._cost), 1)}
         baseline = self.plan.baseline or next(iter(self.plan.kernels))
-        costs = sorted(map(self._cost, todo))
-        fitting = [cost for cost, total in zip(costs, accumulate(costs), strict=True) if total < _CHEAP_SHARE * spare]
-        cheap = min(max(fitting, default=0), _CHEAP * spare / max(1, len(todo)))
 
         def priority(result: Result) -> tuple[int, float]:
             cost = self._cost(result)
             if result.case.kernel == baseline and cost < _BASELINE_SHARE * spare:
                 return 1, cost
-            return (0 if cost <= cheap else min(places[result.case], _FASTEST_FIRST + 1)), cost
+            shares = _CHEAP_PEER if self.plan.kernels[result.case.kernel].role == "peer" else _CHEAP
+            return (0 if cost < shares * spare / len(todo) else min(places[result.case], _FASTEST_FIRST + 1)), cost
 
         return sorted(todo, key=priority)
 

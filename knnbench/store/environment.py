@@ -15,7 +15,7 @@ import psutil
 from knnbench.kernels.threads import usable_cores
 
 PACKAGE = Path(__file__).parents[1]
-_LIBRARIES = "knnbench numpy numba scipy scikit-learn faiss-cpu scikit-learn-intelex torch triton"
+_LIBRARIES = "knnbench numpy numba scipy scikit-learn faiss-cpu scikit-learn-intelex pykdtree numkong torch triton"
 _VARIABLES = (
     *("OPENBLAS_CORETYPE", "OPENBLAS_THREAD_TIMEOUT", "OMP_WAIT_POLICY"),
     *("NUMBA_CPU_NAME", "NUMBA_CPU_FEATURES", "TRITON_INTERPRET"),

@@ -75,15 +75,15 @@ def test_the_slow_rung_drops_out_of_the_large_sizes():
     assert machine.now < 20
 
 
-def test_many_small_cases_leave_time_for_the_fastest_kernel_on_a_large_problem():
+def test_slow_peers_on_many_small_problems_leave_time_for_the_contest_on_a_large_one():
     def uneven(case):
-        if case.n_train < 1000:
-            return 0.001 if case.kernel == "two_loop" else 0.1 * math.prod(case.shape) / (4 * case.n_train * 64)
-        return {"one_loop": 0.3, "no_loop": 0.4}.get(case.kernel, 50) * math.prod(case.shape) / (4 * 4000 * 64)
+        seconds = {"no_loop": 0.001, "scipy": 0.04, "sklearn": 0.04}[case.kernel] * case.n_test / 4
+        return seconds * (1 if case.n_train < 1000 else 4 if case.kernel == "scipy" else 100)
 
-    sizes = ",".join(map(str, [*range(300, 320), 4000]))
-    results = Machine(uneven).run("two_loop,one_loop,broadcast,no_loop", budget=150, n_test=4, n_train=sizes)
-    assert [result.case.kernel for result in results[-4:] if result.timed] == ["one_loop"]
+    sizes = ",".join(map(str, [*range(300, 330), 1000]))
+    results = Machine(uneven).run("no_loop,scipy,sklearn", budget=40, n_test=4, n_train=sizes)
+    assert [result.case.kernel for result in results[-3:] if result.timed] == ["no_loop", "scipy"]
+    assert not all(result.timed for result in results[:-3])
 
 
 def test_when_time_runs_short_the_slowest_cases_give_up_their_rounds():

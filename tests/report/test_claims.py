@@ -44,6 +44,7 @@ def test_another_tools_timings_are_never_said_to_match_the_oracle():
     [
         (Prediction(2000, False), True, True),
         (Prediction(0.2, True), False, True),  # it would have been the fastest peer
+        (Prediction(0.016, False), False, False),  # too short a call for the prediction to rule it out
         (Prediction(1e-5, False), False, False),
         ("no time was left to try it", False, False),
     ],

@@ -61,7 +61,7 @@ def _build_cost(job: Job) -> float:
     if _leaves_the_cache(job):
         per_level *= 1.4
     # The first splits are not shared among the threads.
-    return 15_000 + job.n * math.log2(job.n) * per_level * (0.9 + 0.1 * thread_count())
+    return 15_000 + job.n * math.log2(job.n) * per_level * (1.2 + 0.1 * thread_count())
 
 
 @lru_cache(maxsize=64)
