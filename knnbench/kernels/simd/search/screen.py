@@ -5,7 +5,7 @@ from enum import IntEnum, auto
 from functools import cache
 
 from knnbench.kernels.contract import Array
-from knnbench.kernels.jit import Compiled, compiled, helper, section
+from knnbench.kernels.jit import Compiled, compiled, helper, inlined, section
 from knnbench.kernels.simd import tuning
 from knnbench.kernels.simd.codegen.host import ROWS
 from knnbench.kernels.simd.codegen.vectors import Address, at, lowest_bit, prefetch
@@ -189,12 +189,12 @@ def _record_hits(s: Task, i: int, sums: Address, place: int) -> bool:
     return roomy
 
 
-@section
+@inlined
 def _rank_cost(s: Task) -> int:
     return tuning.RANK_COST + tuning.RANK_COST_PER_DIM * s.d
 
 
-@section
+@inlined
 def _thinning_cost(s: Task) -> int:
     return tuning.THINNING_COST + tuning.THINNING_COST_PER_NEIGHBOUR * s.k
 

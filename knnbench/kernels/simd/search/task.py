@@ -7,7 +7,7 @@ import numpy as np
 
 from knnbench.kernels.bound import HUGE
 from knnbench.kernels.contract import Array
-from knnbench.kernels.jit import helper, section
+from knnbench.kernels.jit import helper, inlined, section
 from knnbench.kernels.simd.codegen.host import PANEL_BYTES, ROWS
 from knnbench.kernels.simd.codegen.vectors import Address, at
 from knnbench.kernels.simd.codegen.workspace import Piece, allocate
@@ -179,23 +179,23 @@ def pack_panel(form: MetricForm, s: Task, place: int, first: int) -> bool:
     return finite
 
 
-@section
+@inlined
 def _error(s: Task, row: int) -> float:
     return s.error + s.staging.errors[row] if s.bits == 8 else s.error
 
 
-@section
+@inlined
 def _with_grid(s: Task, row: int, lower: float, upper: float) -> tuple[float, float]:
     shift, margin = s.staging.shifts[row] if s.grid else 0.0, GRID_ERROR * s.d * s.grid
     return lower + shift - margin, upper + shift + margin
 
 
-@section
+@inlined
 def shortlist(s: Task, i: int) -> Shortlist:
     return Shortlist(at(s.lists.rows, i * s.room), at(s.lists.lower, i * s.room), at(s.lists.upper, i * s.room))
 
 
-@section
+@inlined
 def limit_from_distance(form: MetricForm, s: Task, i: int, kth: float) -> float:
     """What a tile's sum must be under for its row to beat, or tie with, the exact distance `kth`."""
     limit = math.inf
