@@ -33,7 +33,7 @@ _INDEXED_SHAPES = ((7, 4111, 5), (7, 2011, 33))
 _PATH_INPUTS = (
     *((data, (61, 607, 67)) for data in RECIPES),  # the expansion, the 16-bit screen, masses of ties
     ("twins", (29, 449, 803)),  # rows that are summed in slabs
-    ("gaussian", (5, 20011, 23)),  # training rows that the threads share out
+    ("gaussian", (5, 40009, 23)),  # training rows that the threads share out
     ("tight_clusters", (2003, 9001, 13)),  # a search of its own for each cluster
     ("gaussian", (401, 12007, 131)),  # the 8-bit screen
 )
