@@ -123,8 +123,7 @@ class CodeSearch:
                 near = self._rows.read(numbers)
                 self._rank[dtype, near.dtype](test[query], near, scale, *own_lists, distances[query], indices[query])
                 indices[i] = numbers[indices[i]]
-        with np.errstate(over="ignore"):
-            return self.form.from_searched(distances).astype(dtype, copy=False), indices
+        return self.form.as_result(distances, dtype), indices
 
     def list_rows(self, X_test: Array, k: int, threads: int) -> Lists | None:
         (m, d), n = X_test.shape, len(self.X_train)

@@ -79,8 +79,7 @@ class TreeSearch:
             tasks = [rest for rest in run_all(advance, tasks, threads) if len(rest)]
         if not self.form.searched_as:
             return distances, indices
-        with np.errstate(over="ignore"):
-            return self.form.from_searched(distances).astype(result_dtype(X_test, self.X_train), copy=False), indices
+        return self.form.as_result(distances, result_dtype(X_test, self.X_train)), indices
 
 
 def _share_out(test: Array, train: Array) -> tuple[int, list[Array]]:

@@ -12,7 +12,7 @@ from knnbench.kernels.simd.codegen.vectors import F32, F64, I32, Code, Pointer, 
 from knnbench.kernels.simd.core.pack import Frame, Staging
 
 _LANES = lanes_of(F32)
-_LARGEST_BYTE = 127
+LARGEST_BYTE = 127
 _ROUNDED_UP = 1 + 2.0**-9  # covers the rounding of a float32 sum of up to 16,000 terms
 _GRID_POINTS = 32767  # on each side of zero
 # How far a value may move, in steps of the grid: 1/2, and a little for float32's rounding of the sums.
@@ -60,7 +60,7 @@ def to_bytes(
         rows, largest = panel + first, code.variables([code.constant(2.0**-50, F32, _LANES)])
         with code.loop(0, d) as c:
             largest[0] = abs((rows + c * width).load(_LANES)).max(largest[0])
-        gain = code.constant(_LARGEST_BYTE, F32, _LANES) / largest[0]
+        gain = code.constant(LARGEST_BYTE, F32, _LANES) / largest[0]
         (steps + first).store(code.constant(1, F32, _LANES) / gain)
         totals = code.variables([code.constant(0, F32, _LANES), code.constant(0, I32, _LANES)])
 

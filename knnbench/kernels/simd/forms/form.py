@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from knnbench.kernels.contract import Array
 from knnbench.kernels.jit import Static, inlined
 from knnbench.kernels.metrics import Metric
@@ -80,3 +82,8 @@ class MetricForm(Static):
     # A metric that orders rows as another does is searched as that one, and converts the distances at the end.
     searched_as: "MetricForm | None" = None
     from_searched: Callable[[Array], Array] = lambda distances: distances
+
+    @np.errstate(over="ignore")
+    def as_result(self, distances: Array, dtype: np.dtype[Any]) -> Array:
+        """From the distances that a search found. One that is too large for `dtype` becomes infinite."""
+        return self.from_searched(distances).astype(dtype, copy=False)

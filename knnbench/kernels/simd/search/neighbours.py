@@ -13,7 +13,7 @@ A screen stalls on rows that lie closer together than its bound can tell:
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -45,7 +45,7 @@ def _search(X_train: Array, form: MetricForm, X_test: Array, k: int) -> Neighbou
     cost = (m + tuning.PAIR_COST) * len(X_train) * (d + tuning.PAIR_COST)
     is_small = cost < tuning.SMALL_SEARCH_COST and m * k < tuning.SMALL_SEARCH_NEIGHBOURS
     if is_small and is_small_and_ready(X_test, X_train) and (found := scan_small(X_test, X_train, form, k)):
-        return _as_result(form, found[0], X_test.dtype), found[1]
+        return form.as_result(found[0], X_test.dtype), found[1]
     result = np.empty((m, k), result_dtype(X_test, X_train)), np.empty((m, k), np.int64)
     dtype = FLOAT32 if X_test.dtype.char in _FITS_FLOAT32 and X_train.dtype.char in _FITS_FLOAT32 else FLOAT64
     test, train = RowReader(X_test, dtype), RowReader(X_train, dtype)
@@ -60,11 +60,6 @@ def _search(X_train: Array, form: MetricForm, X_test: Array, k: int) -> Neighbou
         for part in result:
             part[stalled.queries] = part[stalled.queries[originals]]
     return result
-
-
-@np.errstate(over="ignore")
-def _as_result(form: MetricForm, distances: Array, dtype: np.dtype[Any]) -> Array:
-    return form.from_searched(distances).astype(dtype, copy=False)
 
 
 def _after_shortcuts(test: RowReader, train: RowReader, form: MetricForm, result: Neighbours) -> RowReader:

@@ -9,6 +9,7 @@ from knnbench.kernels.bound import BYTE_ROUNDING
 from knnbench.kernels.contract import FLOAT64, Array
 from knnbench.kernels.simd import tuning
 from knnbench.kernels.simd.codegen.host import QUAD_PRODUCT, ROWS
+from knnbench.kernels.simd.core.quantize import LARGEST_BYTE
 from knnbench.kernels.simd.forms.form import MetricForm
 from knnbench.kernels.simd.search.rows import RowReader
 from knnbench.kernels.simd.search.scan import scan_small
@@ -66,7 +67,7 @@ def _lie_in_clusters(squares: Array) -> bool:
 
 def _width_of_bounds(terms: Array) -> np.float64:
     """2ε in 8 bits. A row's step is its largest value over 127, and rounding loses a twelfth of the step's square."""
-    rounding = _median(terms.max(axis=1) / terms.sum(axis=1)) * terms.shape[1] / (12 * 127**2)
+    rounding = _median(terms.max(axis=1) / terms.sum(axis=1)) * terms.shape[1] / (12 * LARGEST_BYTE**2)
     return 2 * (BYTE_ROUNDING + rounding / BYTE_ROUNDING)
 
 
